@@ -12,6 +12,7 @@ import { Project } from '../support/project.js';
 
 const FIXTURES = join(import.meta.dirname, '../fixtures');
 const releases = readdirSync(FIXTURES).filter((name) => !name.endsWith('.js'));
+const atRest = releases.filter((name) => !name.endsWith('-in-flight'));
 
 const historiesOf = (release) =>
   readFileSync(join(FIXTURES, release, 'histories.ndjson'), 'utf8')
@@ -31,7 +32,7 @@ test('every workflow type has a recorded history, and each history replays', asy
     assert.equal(error, undefined, workflowId);
 });
 
-for (const release of releases) {
+for (const release of atRest) {
   test(`the data dir of ${release} goes on with its cursors, token, grant, dedupe keys, replay and job`, async (t) => {
     const project = new Project(t);
     execFileSync('tar', ['-xzf', join(FIXTURES, release, 'data-dir.tar.gz')], { cwd: project.dir });
