@@ -14,6 +14,7 @@ const LAYERS = [
   'delivery',
   'http',
   'schema',
+  'time',
   'json',
   'model',
 ];

@@ -1,5 +1,6 @@
 import type { Client } from '@temporalio/client';
 import type { Keyring } from '../config/keyring.js';
+import type { Connections } from '../delivery/connections.js';
 import type { KeyStore } from '../delivery/store/keys.js';
 import type { LocalStore } from '../delivery/store/local.js';
 import type { TokenSource } from '../http/auth/auth.js';
@@ -12,9 +13,12 @@ export interface Dependencies {
   keyring: Keyring;
   store: LocalStore;
   keys: KeyStore;
+  connections: Connections;
   tokens: TokenSource;
   dataDir: string;
   /** Resolves with nothing if the run may go ahead, or with how long its workflow should rest instead. */
   admit?(input: Pick<FetchInput, 'device' | 'request'>, signal: AbortSignal): Promise<number | undefined>;
+  /** Logs what cannot wait for the workflow to hear of it. */
+  warn(text: string): void;
   observe?(device: string, connector: string): Observer;
 }

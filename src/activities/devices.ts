@@ -1,45 +1,61 @@
-import { compileDevice, compileShared, type Device, type DeviceConfig } from '../config/device.js';
+import { compileAlone, type Device, type DeviceConfig } from '../config/device.js';
 import type { References } from '../config/references.js';
-import { Failure } from '../model/failure.js';
 import type { ConfigRef, SealedConfig } from '../model/plan.js';
-import type { Sealed } from '../model/sealed.js';
-import { Scope } from '../schema/scope.js';
+import { openConfig, queryConfig } from './configs.js';
 import type { Dependencies } from './dependencies.js';
 
-interface Compiled {
-  config: SealedConfig;
+export interface Compiled {
+  revision: string;
+  config: DeviceConfig;
   references: References;
   /** Absent when the device is switched off. */
   device?: Device;
 }
 
-/** The devices that this worker has compiled: the latest revision of each. */
+/** The one that runs, and the one that is about to. */
+const REVISIONS_KEPT = 2;
+
+/** The devices that this worker has compiled. Connectors that ask together share one query and one compilation. */
 export class Devices {
-  readonly #compiled = new Map<string, Compiled>();
+  readonly #byName = new Map<string, Map<string, Promise<Compiled>>>();
 
-  constructor(private readonly dependencies: Dependencies) {}
+  constructor(private readonly dependencies: Pick<Dependencies, 'client' | 'keyring' | 'dataDir'>) {}
 
-  async get(name: string, { holder, revision }: ConfigRef): Promise<Device | undefined> {
-    const known = this.#compiled.get(name);
-    if (known?.config.revision === revision)
-      return known.references.isStale ? this.compile(name, known.config) : known.device;
-    return this.compile(name, await this.dependencies.client.workflow.getHandle(holder).query<SealedConfig>('config'));
+  /** A device that has moved on to a later revision answers with that one. */
+  async get(name: string, { holder, revision }: ConfigRef): Promise<Compiled> {
+    const known = this.#byName.get(name)?.get(revision);
+    if (!known)
+      return this.#remember(
+        name,
+        revision,
+        queryConfig(this.dependencies.client, holder).then((config) => this.#open(config)),
+      );
+    const compiled = await known;
+    if (!compiled.references.isStale) return compiled;
+    const latest = this.#byName.get(name)?.get(revision);
+    return latest && latest !== known ? latest : this.#remember(name, revision, this.#compile(compiled));
   }
 
-  async compile(name: string, config: SealedConfig): Promise<Device | undefined> {
-    const { keyring, dataDir } = this.dependencies;
-    const opened = keyring.open(config.sealed as Sealed<DeviceConfig>);
-    const scope = Scope.root();
-    const surroundings = compileShared(opened.shared, { dataDir }, scope);
-    const device = await compileDevice(opened, surroundings, scope.about('device', name));
-    const errors = scope.problems.filter(({ severity }) => severity === 'error').map(({ message }) => message);
-    if (errors.length > 0) {
-      throw new Failure(surroundings.secrets.scrub(errors.join(' ')), {
-        kind: 'config',
-        summary: 'the config does not work on this worker',
-      });
-    }
-    this.#compiled.set(name, { config, references: surroundings.references, device });
-    return device;
+  /** References are resolved anew, since an operator who starts a config again may have mended one. */
+  compile(name: string, config: SealedConfig): Promise<Compiled> {
+    return this.#remember(name, config.revision, this.#open(config));
+  }
+
+  async #open(sealed: SealedConfig): Promise<Compiled> {
+    return this.#compile({ revision: sealed.revision, config: await openConfig(this.dependencies, sealed) });
+  }
+
+  async #compile({ revision, config }: Pick<Compiled, 'revision' | 'config'>): Promise<Compiled> {
+    return { revision, config, ...(await compileAlone(config, this.dependencies.dataDir)) };
+  }
+
+  #remember(name: string, revision: string, compiled: Promise<Compiled>): Promise<Compiled> {
+    const revisions = this.#byName.get(name) ?? new Map<string, Promise<Compiled>>();
+    this.#byName.set(name, revisions);
+    revisions.delete(revision);
+    revisions.set(revision, compiled);
+    if (revisions.size > REVISIONS_KEPT) revisions.delete(revisions.keys().next().value!);
+    compiled.catch(() => revisions.get(revision) === compiled && revisions.delete(revision));
+    return compiled;
   }
 }

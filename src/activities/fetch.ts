@@ -1,94 +1,143 @@
-// The fetch activity: one run of pages, with its outcome put in Temporal's terms.
+// The fetch activity: some pages of a pass, with the outcome put in Temporal's terms.
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import type { Device } from '../config/device.js';
 import { Failure, type FailureReport } from '../model/failure.js';
-import type { FetchInput, FetchResult } from '../model/pass.js';
+import type { FetchHeartbeat, FetchInput, FetchResult, WaitedFor } from '../model/pass.js';
 import type { Progress } from '../model/progress.js';
-import { DEFAULT_RETRY, retryDelay, type Retry } from '../model/retry.js';
-import { counted } from '../model/wording.js';
+import { DEFAULT_RETRY, pauseAfterDeaths, retryDelay, type Retry } from '../model/retry.js';
+import type { Secrets } from '../model/secrets.js';
+import { SLOW_MS } from '../model/status.js';
+import { counted, describeDuration } from '../model/wording.js';
 import type { Dependencies } from './dependencies.js';
 import type { Devices } from './devices.js';
 import { reportOf } from './failures.js';
+import { Fetcher } from './fetcher.js';
 import { withHeartbeats } from './heartbeat.js';
-import { Runs } from './runs.js';
 
-/** A longer wait is a timer in the workflow, where `status` can see it. */
-const LONGEST_POLICY_DELAY_MS = 10_000;
+/** This many workers in a row that die at one page are no coincidence. */
+const SUSPICIOUS_DEATHS = 3;
 
 export interface FetchActivity {
   fetchPages(input: FetchInput): Promise<FetchResult>;
 }
 
 export function createFetchActivity(dependencies: Dependencies, devices: Devices): FetchActivity {
-  const runs = new Runs(dependencies);
+  const fetcher = new Fetcher(dependencies);
+  return { fetchPages: (input) => new Attempt(dependencies, input).fetch(devices, fetcher) };
+}
 
-  async function fetchPages(input: FetchInput): Promise<FetchResult> {
-    const context = Context.current();
-    const { cancellationSignal: signal, info } = context;
-    const { progress, failures } = (info.heartbeatDetails as FetchResult | undefined) ?? input.pass;
-    let state: FetchResult = { progress, failures };
-    let device: Device | undefined;
-    let retry = DEFAULT_RETRY;
+/** One attempt of the activity. Temporal makes another only when a worker has died. */
+class Attempt {
+  readonly #context = Context.current();
+  readonly #state: FetchHeartbeat;
+  #retry: Retry = DEFAULT_RETRY;
+  #secrets?: Secrets;
+  #slowness?: NodeJS.Timeout;
 
+  constructor(
+    private readonly dependencies: Dependencies,
+    private readonly input: FetchInput,
+  ) {
+    const earlier = this.#context.info.heartbeatDetails as FetchHeartbeat | undefined;
+    const { progress, failures, deaths } = earlier ?? input.pass;
+    this.#state = { progress, failures, deaths, advancedIn: earlier?.advancedIn, warning: earlier?.warning };
+  }
+
+  async fetch(devices: Devices, fetcher: Fetcher): Promise<FetchResult> {
+    const { input } = this;
+    const { cancellationSignal: signal, info } = this.#context;
+    const deaths = info.attempt - Math.max(this.#state.advancedIn ?? 0, 1);
+    if (deaths >= SUSPICIOUS_DEATHS) throw this.#died(deaths + (this.#state.deaths ?? 0));
     try {
-      const pauseMs = await withHeartbeats(
-        () => state,
+      const rest = await withHeartbeats(
+        () => this.#state,
         async (onChange) => {
-          const rest = await dependencies.admit?.(input, signal);
-          if (rest !== undefined) return rest;
-          device = await devices.get(input.device, input.config);
-          const connector = device?.connectors.find(({ name }) => name === input.connector);
-          if (!device || !connector)
-            throw new Failure('The config no longer holds this connector.', {
-              kind: 'config',
-              summary: 'unknown connector',
-            });
-          retry = connector.schedule.retry;
-          return runs.run({
-            input: { ...input, pass: { ...input.pass, progress } },
-            device,
-            connector,
-            fence: info.currentAttemptScheduledTimestampMs,
-            signal,
-            onProgress(latest) {
-              const isNewPage = latest.sequence > state.progress.sequence && !latest.partly;
-              state = { progress: latest, failures: isNewPage ? 0 : state.failures };
-              onChange();
-            },
-          });
+          const pauseMs = await this.dependencies.admit?.(input, signal);
+          return pauseMs === undefined ? this.#deliver(devices, fetcher, onChange) : { pauseMs };
         },
       );
-      return { brought: brought(input.pass.progress, state.progress), ...state, pauseMs };
+      return { brought: brought(input.pass.progress, this.#state.progress), ...this.#result, ...rest };
     } catch (error) {
       // A stop is no failure: what was delivered is handed back, and the rest is asked for again.
-      if (signal.aborted) return state;
-      state = { ...state, failures: state.failures + 1 };
-      context.heartbeat(state);
-      throw toTemporal(input, state, reportOf(error, dependencies.keyring, device?.secrets), retry);
+      if (signal.aborted) return this.#result;
+      this.#state.failures++;
+      const failure = reportOf(error, this.dependencies.keyring, this.#secrets);
+      // The embedded server may be on the same disk, and then the workflow never hears of it.
+      if (failure.kind === 'storage') this.#warn(Failure.from(error).message);
+      throw this.#failed(failure, retryDelay(failure, this.#state.failures, this.#retry));
+    } finally {
+      clearTimeout(this.#slowness);
     }
   }
 
-  return { fetchPages };
+  async #deliver(devices: Devices, fetcher: Fetcher, onChange: () => void): Promise<Partial<FetchResult>> {
+    const { input } = this;
+    const { cancellationSignal: signal, info } = this.#context;
+    const state = this.#state;
+    const compiled = await devices.get(input.device, input.config);
+    const { device } = compiled;
+    const connector = device?.connectors.find(({ name }) => name === input.connector);
+    if (!device || !connector)
+      throw new Failure('The config no longer holds this connector.', { kind: 'config', summary: 'unknown connector' });
+    this.#retry = connector.schedule.retry;
+    this.#secrets = device.secrets;
+
+    const pauseMs = await fetcher.fetch({
+      input: { ...input, pass: { ...input.pass, progress: state.progress } },
+      compiled: { ...compiled, device },
+      connector,
+      fence: info.currentAttemptScheduledTimestampMs,
+      signal,
+      onProgress(progress) {
+        const isNewPage = progress.sequence > state.progress.sequence && !progress.partly;
+        if (isNewPage) Object.assign(state, { failures: 0, deaths: undefined, advancedIn: info.attempt });
+        state.progress = progress;
+        onChange();
+      },
+      onWait: (on) => this.#waitFor(on),
+      onWarning: (text) => (state.warning = text),
+    });
+    return { pauseMs, askedMs: pauseMs };
+  }
+
+  #waitFor(on: WaitedFor): void {
+    this.#state.waiting = { on, since: Date.now() };
+    this.#slowness = this.#slowness?.refresh() ?? setTimeout(() => this.#warnOfWait(), SLOW_MS);
+  }
+
+  #warnOfWait(): void {
+    this.#warn(`has been waiting for ${this.#state.waiting!.on} for ${describeDuration(SLOW_MS)}.`);
+  }
+
+  #warn(text: string): void {
+    this.dependencies.warn(`${this.input.device}/${this.input.connector}: ${text}`);
+  }
+
+  get #result(): FetchResult {
+    const { progress, failures, deaths, warning } = this.#state;
+    return { progress, failures, deaths, warning };
+  }
+
+  #died(deaths: number): ApplicationFailure {
+    this.#state.deaths = deaths;
+    const message = `A worker has died or frozen ${deaths} times in a row while this connector was at one and the same page.`;
+    const failure = new Failure(message, { kind: 'crash', summary: 'workers die at this page' });
+    return this.#failed(reportOf(failure, this.dependencies.keyring), pauseAfterDeaths(deaths));
+  }
+
+  /** The workflow gets the position with the failure, and waits on a timer, where `status` can see it. */
+  #failed(failure: FailureReport, pauseMs?: number): ApplicationFailure {
+    const { progress, failures } = this.#state;
+    const error = ApplicationFailure.create({
+      message: `${failure.summary} on page ${progress.pages + 1}, try ${Math.max(failures, 1)}`,
+      type: failure.kind,
+      nonRetryable: true,
+      details: [{ ...this.#result, failure, pauseMs, askedMs: failure.retryAfterMs } satisfies FetchResult],
+    });
+    return Object.assign(error, { stack: '' });
+  }
 }
 
 function brought(before: Progress, after: Progress): string {
-  return `${counted(after.counts.events - before.counts.events, 'event')} in ${counted(after.pages - before.pages, 'page')}`;
-}
-
-/**
- * The retry policy takes a short wait when nothing has changed. Otherwise the workflow gets the position with the
- * failure, because an activity that is cancelled between attempts hands back nothing.
- */
-function toTemporal(input: FetchInput, state: FetchResult, failure: FailureReport, retry: Retry): ApplicationFailure {
-  const pauseMs = retryDelay(failure, state.failures, retry);
-  const isUnchanged = state.progress.sequence === input.pass.progress.sequence;
-  const isForPolicy = isUnchanged && pauseMs !== undefined && pauseMs <= LONGEST_POLICY_DELAY_MS;
-  const error = ApplicationFailure.create({
-    message: `${failure.summary} on page ${state.progress.pages + 1}, try ${state.failures}`,
-    type: failure.kind,
-    nonRetryable: !isForPolicy,
-    nextRetryDelay: isForPolicy ? pauseMs : undefined,
-    details: [{ ...state, failure, pauseMs } satisfies FetchResult],
-  });
-  return Object.assign(error, { stack: '' });
+  const ending = after.ending ? `, and then ${after.ending.text}` : '';
+  return `${counted(after.counts.events - before.counts.events, 'event')} in ${counted(after.pages - before.pages, 'page')}${ending}`;
 }

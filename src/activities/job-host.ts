@@ -4,8 +4,10 @@ import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { folderName } from '../delivery/targets/file.js';
-import { codeOf } from '../model/failure.js';
+import { parseContainer } from '../json/value.js';
+import { codeOf, UserError } from '../model/failure.js';
 import { TASK_QUEUE } from '../model/ids.js';
+import { lookUp } from '../schema/spelling.js';
 
 /** The name is kept in the data dir, so that a worker that restarts takes up the runs of the one before it. */
 export function hostQueueOf(dataDir: string): string {
@@ -22,7 +24,11 @@ export function hostQueueOf(dataDir: string): string {
       rmSync(draft);
     }
   }
-  return (JSON.parse(readFileSync(file, 'utf8')) as { queue: string }).queue;
+  const queue = lookUp(parseContainer(readFileSync(file, 'utf8')), 'queue');
+  if (typeof queue === 'string' && queue !== '') return queue;
+  throw new UserError(
+    `${file} is damaged. Delete it: it only names this host to index jobs, whose next runs then send every object again.`,
+  );
 }
 
 export function spoolFolder(dataDir: string, job: string, run = ''): string {

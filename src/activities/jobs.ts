@@ -1,6 +1,6 @@
 // A job's activities: one for each task, and the few that frame a run.
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import { compileShared } from '../config/device.js';
+import { compileShared, requireSound } from '../config/device.js';
 import { compileTask, type TaskConfig } from '../config/job-tasks.js';
 import { Spool } from '../jobs/spool.js';
 import type { Outcome, TaskContext } from '../jobs/task.js';
@@ -61,9 +61,7 @@ export function createJobActivities(dependencies: Dependencies): JobActivities {
       const { secrets, baseDir } = surroundings;
       scrub = (text) => secrets.scrub(text);
       const run = await compileTask(config, surroundings, scope);
-      const errors = scope.problems.filter(({ severity }) => severity === 'error').map(({ message }) => message);
-      if (errors.length > 0)
-        throw new Failure(errors.join(' '), { kind: 'config', summary: 'the config does not work on this worker' });
+      requireSound(scope, secrets);
       return run({
         input,
         spool: new Spool(spoolFolder(dataDir, input.job, input.run), keyring, signal),

@@ -1,35 +1,96 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { compileAlone, type Device } from '../config/device.js';
+import { keySpaceOf } from '../delivery/dedupe.js';
 import type { FailureReport } from '../model/failure.js';
-import type { DevicePlan, SealedConfig } from '../model/plan.js';
+import type { ConnectorPlan, DevicePlan, Inheritance, SealedConfig } from '../model/plan.js';
+import type { ConnectorMemo } from '../model/status.js';
+import { SECOND } from '../model/window.js';
 import { nextCronTime } from '../schema/cron.js';
 import { replayPlanOf } from '../sources/replay.js';
+import type { Connector } from '../sources/source.js';
+import { openConfig } from './configs.js';
 import type { Dependencies } from './dependencies.js';
 import type { Devices } from './devices.js';
 import { reportOf } from './failures.js';
 
-export interface PlanActivity {
-  /** Opens a device's config and says which connectors it holds. Only a worker can, as references resolve there. */
-  planDevice(name: string, config: SealedConfig): Promise<DevicePlan | { failure: FailureReport }>;
+/** A connector that has just been retired gets this long to hand back its last page. */
+const PARKING_MS = 20 * SECOND;
+const QUERY_MS = 10 * SECOND;
+
+export interface PlanActivities {
+  /**
+   * Opens a device's config and says which connectors it holds. Only a worker can, as references resolve there.
+   * `former` is the config that version 1 was running, if it was.
+   */
+  planDevice(
+    name: string,
+    config: SealedConfig,
+    former: SealedConfig | null,
+  ): Promise<DevicePlan | { failure: FailureReport }>;
+  /** What a workflow that has ended, or is being parked, leaves to its successor. Null if Temporal has forgotten it. */
+  findInheritance(workflowId: string): Promise<Inheritance | null>;
   /** Workflows have no time zones. */
   nextCronTime(pattern: string, timezone: string): Promise<number | null>;
 }
 
-export function createPlanActivity({ keyring }: Dependencies, devices: Devices): PlanActivity {
+export function createPlanActivities(dependencies: Dependencies, devices: Devices): PlanActivities {
+  const { client, keyring, keys, dataDir } = dependencies;
+
+  /** Version 1 did not store which endpoint its keys, or which request its saved pages, belong to. Its config tells. */
+  async function formerConnectors(sealed: SealedConfig): Promise<Connector[]> {
+    const device = await openConfig(dependencies, sealed)
+      .then(async (config) => (await compileAlone(config, dataDir)).device)
+      .catch(() => undefined);
+    for (const connector of device?.connectors ?? [])
+      if (connector.dedupe) await keySpaceOf(keys, device!.subject, connector);
+    return device?.connectors ?? [];
+  }
+
   return {
     nextCronTime: async (pattern, timezone) => nextCronTime(pattern, timezone),
-    async planDevice(name, config) {
+
+    async planDevice(name, config, formerConfig) {
       try {
-        const device = await devices.compile(name, config);
-        const connectors = device?.connectors.map((connector) => ({
-          name: connector.name,
-          workflow: device.replay ? 'replay' : 'connector',
-          identity: connector.identity,
-          schedule: connector.schedule,
-          replay: device.replay && replayPlanOf(device.replay, connector, device.subject),
-        }));
+        const former = formerConfig ? await formerConnectors(formerConfig) : [];
+        const { device } = await devices.compile(name, config);
+        const connectors = device?.connectors.map((connector) => planOf(connector, device, former));
         return { connectors: connectors ?? [], off: !device, disabled: device?.disabled ?? [] };
       } catch (error) {
         return { failure: reportOf(error, keyring) };
       }
     },
+
+    async findInheritance(workflowId) {
+      const handle = client.workflow.getHandle(workflowId);
+      for (const deadline = Date.now() + PARKING_MS; ; await sleep(100)) {
+        const description = await handle.describe().catch((error: unknown) => {
+          if (error instanceof WorkflowNotFoundError) return undefined;
+          throw error;
+        });
+        if (!description) return null;
+        const memo = description.memo?.status as ConnectorMemo | undefined;
+        if (description.status.name === 'RUNNING' && memo?.dueAt !== null && Date.now() < deadline) continue;
+        const state = await client
+          .withDeadline(Date.now() + QUERY_MS, () => handle.query('state'))
+          .catch(() => undefined);
+        return state ? { state } : { memo };
+      }
+    },
+  };
+}
+
+function planOf(connector: Connector, device: Device, formerConnectors: Connector[]): ConnectorPlan {
+  const { name, template, identity, endpoint, schedule } = connector;
+  const former = formerConnectors.find((each) => each.name === name || (template && each.template === template));
+  return {
+    name,
+    template,
+    workflow: device.replay ? 'replay' : 'connector',
+    identity,
+    endpoint: connector.dedupe && endpoint,
+    former: former && { name: former.name, request: former.request },
+    schedule,
+    replay: device.replay && replayPlanOf(device.replay, connector, device.subject),
   };
 }

@@ -25,6 +25,10 @@ const COMMANDS: Record<string, Record<string, [summary: string, load: Definition
     status: ['show how each connector is doing', () => import('./commands/status.js')],
     coverage: ['show which time ranges are collected, and which are missing', () => import('./commands/coverage.js')],
     replay: ['read a past range again', () => import('./commands/replay.js')],
+    'dead-letters': [
+      'list, resend or drop the events that did not reach a target',
+      () => import('./commands/dead-letters.js'),
+    ],
     device: ['show a running device without its secrets, or change it', () => import('./commands/device.js')],
     cursor: ['show or move a position', () => import('./commands/cursor.js')],
     disable: ['park connectors until they are enabled', () => import('./commands/switch.js')],

@@ -1,9 +1,10 @@
 // Results go to standard output; everything else goes to standard error.
 import { stringify } from 'lossless-json';
+import { oneLine } from '../model/wording.js';
 
 /** Text from an API must not steer the terminal. */
 function printable(text: string): string {
-  return text.replace(/[^\P{Cc}\n\t]/gu, ' ');
+  return text.replace(/[^\n\t]+/g, oneLine);
 }
 
 export function print(text: string): void {

@@ -106,7 +106,3 @@ export function stopRequested(): AbortSignal {
   }
   return controller.signal;
 }
-
-export function untilAborted(signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => (signal.aborted ? resolve() : signal.addEventListener('abort', () => resolve())));
-}

@@ -3,11 +3,12 @@ import { z } from 'zod';
 import { Layout, type DeliverySections } from '../delivery/layout.js';
 import type { Routing } from '../delivery/routing.js';
 import { textOf, type JsonObject } from '../json/value.js';
+import { Failure } from '../model/failure.js';
 import { replayDeviceOf } from '../model/ids.js';
 import { replayObstacle } from '../model/replay.js';
 import { Secrets } from '../model/secrets.js';
 import { name } from '../schema/fields.js';
-import type { Scope } from '../schema/scope.js';
+import { Scope } from '../schema/scope.js';
 import { lookUp } from '../schema/spelling.js';
 import { DEVICE_TYPES, type DeviceTypeName } from '../sources/index.js';
 import type { ReplayOrder } from '../sources/replay.js';
@@ -61,6 +62,8 @@ export interface Site {
   dataDir: string;
   /** The config is only being checked here, and will run on other machines. */
   isRemote?: boolean;
+  /** A secret file that is missing is only a warning: the devices that need it fail alone, until it is there. */
+  awaitsSecrets?: boolean;
 }
 
 /** The shared sections, ready for use. */
@@ -80,10 +83,16 @@ export interface Device extends DeviceConnectors {
   secrets: Secrets;
 }
 
-export function compileShared(shared: SharedConfig, { dataDir, isRemote = false }: Site, scope: Scope): Surroundings {
+export function compileShared(shared: SharedConfig, { dataDir, ...site }: Site, scope: Scope): Surroundings {
   const { baseDir } = shared;
   const secrets = new Secrets();
-  const references = new References({ stores: shared.credentials, baseDir, secrets, isRemote });
+  const references = new References({
+    stores: shared.credentials,
+    baseDir,
+    secrets,
+    isRemote: site.isRemote,
+    awaitsSecrets: site.awaitsSecrets,
+  });
   const targets = references.resolve(shared.targets, scope.at('targets')).value as unknown[];
   return { baseDir, secrets, references, layout: new Layout({ ...shared, targets }, { baseDir, dataDir }, scope) };
 }
@@ -124,4 +133,25 @@ export async function compileDevice(
   });
   const connectors = compiled.connectors.filter((connector) => !skipped.includes(connector));
   return { ...compiled, name: entry.name, subject, connectors, skipped, replay, routing, secrets };
+}
+
+/** On a worker. Throws a `Failure` that lists the errors. */
+export async function compileAlone(
+  config: DeviceConfig,
+  dataDir: string,
+): Promise<{ references: References; device?: Device }> {
+  const scope = Scope.root();
+  const surroundings = compileShared(config.shared, { dataDir }, scope);
+  const device = await compileDevice(config, surroundings, scope.about('device', nameOf(config)));
+  requireSound(scope, surroundings.secrets);
+  return { references: surroundings.references, device };
+}
+
+export function requireSound({ problems }: Scope, secrets: Secrets): void {
+  const errors = problems.filter(({ severity }) => severity === 'error').map(({ message }) => message);
+  if (errors.length > 0)
+    throw new Failure(secrets.scrub(errors.join(' ')), {
+      kind: 'config',
+      summary: 'the config does not work on this worker',
+    });
 }

@@ -181,6 +181,6 @@ export async function compileTask(
     case 'script':
       return (context) => runScript(task, context);
     case 'purge':
-      return (context) => purge(task, layout.targetNamed(task.target!)!.elastic!, context);
+      return (context) => purge(task, layout.targetNamed(task.target!)!.index!, context);
   }
 }

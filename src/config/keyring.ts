@@ -16,6 +16,9 @@ const GZIP_FIRST_BYTE = 0x1f;
 const SHORTEST_KEY = 16;
 const HOW_TO_MAKE_ONE = 'Make one with `openssl rand -base64 32`, and give every worker and command the same.';
 
+export const IF_KEY_LOST =
+  'Restore it from a backup. If it is lost, delete it and run once with POLLARD_KEY_LOST=1, which keeps the time cursors.';
+
 interface Key {
   id: string;
   cipher: Buffer;
@@ -43,7 +46,7 @@ export class Keyring {
     if (file && secrets.length === 0 && !existsSync(file)) {
       writeFileSync(file, `${randomBytes(32).toString('base64')}\n`, { mode: 0o600, flag: 'wx', flush: true });
     }
-    if (file && existsSync(file)) secrets.push(readFileSync(file, 'utf8').trim());
+    if (file && existsSync(file)) secrets.push(keyIn(file));
     const [newest, ...older] = secrets;
     if (!newest) throw new UserError(`Set POLLARD_KEY: it seals what Pollard stores in Temporal. ${HOW_TO_MAKE_ONE}`);
     return new Keyring(newest, ...older);
@@ -103,4 +106,10 @@ function deriveKey(secret: string): Key {
   const derive = (purpose: string, bytes: number): Buffer =>
     Buffer.from(hkdfSync('sha256', secret, 'pollard', purpose, bytes));
   return { id: derive('id', 4).toString('hex'), cipher: derive('cipher', 32), digest: derive('digest', 32) };
+}
+
+function keyIn(file: string): string {
+  const key = readFileSync(file, 'utf8').trim();
+  if (key !== '' && !/[\0\uFFFD]/.test(key)) return key;
+  throw new UserError(`${file} is damaged: it holds no key. ${IF_KEY_LOST}`);
 }

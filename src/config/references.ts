@@ -1,6 +1,6 @@
 // `${ENV}`, `$env{ENV}` and `$secret{…}`. They resolve on the worker, so their values never travel through Temporal.
 import { mapStrings } from '../json/value.js';
-import { messageOf } from '../model/failure.js';
+import { messageOf, UserError } from '../model/failure.js';
 import type { Secrets } from '../model/secrets.js';
 import type { Scope } from '../schema/scope.js';
 import { secretFile, type Store } from './stores.js';
@@ -19,7 +19,9 @@ export interface ReferenceOptions {
   baseDir: string;
   secrets: Secrets;
   /** The workers may have what this machine lacks, so a reference that does not resolve is only a warning. */
-  isRemote: boolean;
+  isRemote?: boolean;
+  /** So is a secret file that cannot be read. */
+  awaitsSecrets?: boolean;
 }
 
 export class References {
@@ -40,6 +42,8 @@ export class References {
             .replace(/^Cannot/, 'cannot')
             .replace(/([^.?])$/, '$1.')}`;
           if (this.options.isRemote) here.warn(`${message} The workers must have it.`);
+          else if (this.options.awaitsSecrets && error instanceof UserError)
+            here.warn(`${message} What needs it fails until then.`);
           else here.error(message);
           here.mute();
           unresolved.add(String(path[0]));

@@ -27,6 +27,9 @@ export interface Trial {
   deadLetters: { reason: string; event: string }[];
   /** Why paging stopped. */
   stopped: string | null;
+  /** What the API said against that being the end. */
+  doubt: string | null;
+  warnings: string[];
   error: string | null;
 }
 
@@ -54,20 +57,22 @@ export async function tryPoll(
     targets: {},
     deadLetters: [],
     stopped: null,
+    doubt: null,
+    warnings: [],
     error: null,
   };
   const exchanges: Exchange[] = [];
   const observer = {
     exchanged: (exchange: Exchange) => void exchanges.push(exchange),
-    pagingEnded: (reason: string) => void (trial.stopped = reason),
+    warned: (text: string) => void (trial.warnings.includes(text) || trial.warnings.push(text)),
   };
   const context: HttpContext = { tokens, secrets, signal: new AbortController().signal, observer };
   const shown = (events: Buffer[]): string[] =>
     events.slice(0, limits.events).map((event) => secrets.scrub(event.toString()));
 
   try {
-    for await (const { events, midway, last } of connector.source.read(
-      { window, position: null, isAwaited: true },
+    for await (const { events, badRecords = [], midway, last, ending, doubt } of connector.source.read(
+      { window, position: null, isAwaited: true, isRepeat: true },
       context,
     )) {
       const preview = previewDelivery(device.routing, events, {
@@ -78,13 +83,15 @@ export async function tryPoll(
       for (const { name, events: load } of preview.targets) {
         trial.targets[name] = [...(trial.targets[name] ?? []), ...shown(load)].slice(0, limits.events);
       }
-      for (const { reason, event } of preview.deadLetters.slice(0, limits.events - trial.deadLetters.length)) {
+      const letters = [...badRecords.map(({ json, reason }) => ({ event: json, reason })), ...preview.deadLetters];
+      for (const { reason, event } of letters.slice(0, limits.events - trial.deadLetters.length)) {
         trial.deadLetters.push({ reason: secrets.scrub(reason), event: secrets.scrub(event.toString()) });
       }
       trial.fetched += events.length;
       trial.dropped += preview.dropped;
       if (!midway) trial.pages++;
-      if (!last) trial.stopped = null;
+      trial.stopped = ending?.text ?? null;
+      trial.doubt ??= doubt?.text ?? null;
       if (last || trial.pages < Math.min(limits.pages, connector.schedule.maxPages ?? Infinity)) continue;
       trial.stopped = `the limit of ${trial.pages} pages was reached, and there are more`;
       break;

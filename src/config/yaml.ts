@@ -10,6 +10,7 @@ import {
   LineCounter,
   parseDocument,
   visit,
+  type Alias,
   type Document,
   type Node,
   stringify,
@@ -60,12 +61,33 @@ export function readYaml(file: string): { value?: unknown; scope: Scope } {
     return { scope };
   }
 
+  const circular = circularAlias(document);
+  if (circular) {
+    scope
+      .locatedBy(() => ({ file, line: lineAt(circular.range?.[0]) }))
+      .error(
+        `The alias *${circular.source} stands inside what it names, so it would never end. Move it out of &${circular.source}.`,
+      );
+    return { scope };
+  }
   keepDigits(document);
   try {
     return { value: document.toJS({ maxAliasCount: 10_000 }) ?? {}, scope };
   } catch (error) {
     return { value: scope.error(`This is not valid YAML: ${messageOf(error)}.`), scope };
   }
+}
+
+function circularAlias(document: Document): Alias | undefined {
+  const anchored = new Map<string, unknown>();
+  let found: Alias | undefined;
+  visit(document, {
+    Value: (_, node) => void (node.anchor && anchored.set(node.anchor, node)),
+    Alias(_, alias, ancestors) {
+      if (ancestors.some((ancestor) => ancestor === anchored.get(alias.source))) found ??= alias;
+    },
+  });
+  return found;
 }
 
 /** An account id such as 007 or 9007199254740993 is sent as text, and must stay as it was typed. */

@@ -1,10 +1,15 @@
 import type { Client } from '@temporalio/client';
 import type { Keyring } from '../config/keyring.js';
 
-/** A Temporal namespace, and the key to what Pollard keeps in it. */
+/** A Temporal namespace, the key to what Pollard keeps in it, and this host's data dir. */
 export interface Cluster {
   client: Client;
   keyring: Keyring;
+  /** The file that holds the key, if one does. */
+  keyFile?: string;
+  dataDir: string;
+  /** The flags that lead a command here, for those that messages suggest. */
+  flags: string[];
   /** Temporal's Web UI, if its address is known. */
   uiUrl?: string;
 }

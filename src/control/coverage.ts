@@ -4,16 +4,31 @@ import { parseSelector, replayDeviceOf } from '../model/ids.js';
 import { isoTime, type Window } from '../model/window.js';
 import type { Cluster } from './cluster.js';
 import { findConnectors, findDevice, type FoundConnector } from './directory.js';
+import { countOpenLetters } from './letters.js';
 
 export interface ConnectorCoverage extends Coverage {
   device: string;
   connector: string;
+  /** Events of collected ranges that have not reached a target. */
+  openDeadLetters: number;
 }
 
 /** With `range`, only what lies in it, and all of it that is not collected counts as missing. */
 export async function findCoverage(cluster: Cluster, selector?: string, range?: Window): Promise<ConnectorCoverage[]> {
+  const [connectors, letters] = await Promise.all([
+    withReplays(cluster, selector),
+    countOpenLetters(cluster.dataDir, range),
+  ]);
+  return Array.from(mergedCoverage(connectors), ([key, coverage]) => {
+    const { device, connector = '' } = parseSelector(key);
+    return { device, connector, ...completed(coverage, range), openDeadLetters: letters(device, connector).count };
+  });
+}
+
+/** The connectors that a selector names, and all that add to their coverage. */
+async function withReplays(cluster: Cluster, selector?: string): Promise<FoundConnector[]> {
   const all = await findConnectors(cluster);
-  if (selector === undefined) return coverageOf(all, range);
+  if (selector === undefined) return all;
 
   // Asked for by name too, since the list of devices lags. A device may have been replayed and never run live.
   const { device, connector } = parseSelector(selector);
@@ -24,24 +39,22 @@ export async function findCoverage(cluster: Cluster, selector?: string, range?: 
   const live = isKnown && !(await findDevice(cluster, device)) ? [] : await findConnectors(cluster, selector);
   const named = [...live, ...replayed.filter(({ member }) => member.name === (connector ?? member.name))];
   const keys = new Set(named.map(keyOf));
-  return coverageOf([...named, ...all.filter((found) => keys.has(keyOf(found)))], range);
+  return [...named, ...all.filter((found) => keys.has(keyOf(found)))];
 }
 
-function keyOf({ device, member, memo }: FoundConnector): string {
+/** A replay has the key of its live connector. */
+export function keyOf({ device, member, memo }: FoundConnector): string {
   return `${memo?.replayOf ?? device}/${member.name}`;
 }
 
-function coverageOf(connectors: FoundConnector[], range?: Window): ConnectorCoverage[] {
+export function mergedCoverage(connectors: FoundConnector[]): Map<string, Coverage> {
   const merged = new Map<string, Coverage>();
   for (const found of connectors) {
     const { collected = [], gaps = [] } = found.memo?.coverage ?? {};
     const before = merged.get(keyOf(found)) ?? { collected: [], gaps: [] };
     merged.set(keyOf(found), gaps.reduce(withGap, collected.reduce(withCollected, before)));
   }
-  return Array.from(merged, ([key, coverage]) => {
-    const { device, connector = '' } = parseSelector(key);
-    return { device, connector, ...completed(coverage, range) };
-  });
+  return merged;
 }
 
 /** Names what lies between the known ranges, too. */
@@ -55,7 +68,13 @@ function completed({ collected, gaps }: Coverage, range?: Window): Coverage {
 }
 
 /** One row of `pollard coverage --json`. */
-export function coverageAsJson({ device, connector, collected, gaps }: ConnectorCoverage): object {
+export function coverageAsJson({ device, connector, collected, gaps, openDeadLetters }: ConnectorCoverage): object {
   const withIsoTimes = (range: Window): object => ({ ...range, from: isoTime(range.from), to: isoTime(range.to) });
-  return { device, connector, collected: collected.map(withIsoTimes), gaps: gaps.map(withIsoTimes) };
+  return {
+    device,
+    connector,
+    collected: collected.map(withIsoTimes),
+    gaps: gaps.map(({ doubt, ...gap }) => withIsoTimes({ ...gap, ...(doubt && { detail: doubt.text }) })),
+    openDeadLetters,
+  };
 }

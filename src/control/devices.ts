@@ -1,5 +1,6 @@
 // Reads and saves a running device.
 import { z } from 'zod';
+import { openConfig, queryConfig } from '../activities/configs.js';
 import { failureIn } from '../activities/failures.js';
 import { compileDevice, compileShared, deviceEntry, type DeviceConfig, type DeviceEntry } from '../config/device.js';
 import { withFilesInlined } from '../config/load.js';
@@ -7,8 +8,7 @@ import { redacted, withStoredSecrets, type DeviceView } from '../config/redactio
 import { printJson } from '../json/value.js';
 import { Failure, UserError, type FailureReport } from '../model/failure.js';
 import { deviceId } from '../model/ids.js';
-import type { Change, SealedConfig } from '../model/plan.js';
-import type { Sealed } from '../model/sealed.js';
+import type { Change } from '../model/plan.js';
 import { parse } from '../schema/parse.js';
 import { describeProblem, type Scope } from '../schema/scope.js';
 import { lookUp } from '../schema/spelling.js';
@@ -32,10 +32,10 @@ export async function readDevice(cluster: Cluster, name: string): Promise<Device
 async function storedConfig(cluster: Cluster, name: string): Promise<DeviceConfig> {
   const [device] = await selectDevices(cluster, name);
   if (device!.origin === 'command') throw new UserError(`"${name}" only holds replays. Name the live device.`);
-  const handle = cluster.client.workflow.getHandle(deviceId(device!.name));
-  const config = await withWorker(cluster, () => handle.query<SealedConfig | null>('config'));
-  if (!config) throw new UserError(`"${name}" has no config that works. See \`pollard status\`.`);
-  return cluster.keyring.open(config.sealed as Sealed<DeviceConfig>);
+  if (!device!.revision) throw new UserError(`"${name}" has no config that works. See \`pollard status\`.`);
+  return withWorker(cluster, async () =>
+    openConfig(cluster, await queryConfig(cluster.client, deviceId(device!.name))),
+  );
 }
 
 export interface Save {
@@ -47,10 +47,7 @@ export interface Save {
 }
 
 /** Throws a `UserError` that lists every problem. Cursors are kept. */
-export async function saveDevice(
-  cluster: Cluster & { dataDir: string },
-  { name, written, scope, folder }: Save,
-): Promise<DeviceView> {
+export async function saveDevice(cluster: Cluster, { name, written, scope, folder }: Save): Promise<DeviceView> {
   const stored = await storedConfig(cluster, name);
   const { id, type } = stored.entry;
   const parsed = parse(savedEntry, { id, name, type, ...(written as object) }, scope);
@@ -70,7 +67,7 @@ export async function saveDevice(
   if (scope.errorCount > 0) throw new UserError(surroundings.secrets.scrub(refusal(scope).message));
 
   const handle = cluster.client.workflow.getHandle(deviceId(name));
-  const args: [Change] = [changeTo(config, cluster, 'save')];
+  const args: [Change] = [await changeTo(cluster, config, { origin: 'save' })];
   const failure = await withWorker(cluster, () =>
     handle.executeUpdate<FailureReport | null, [Change]>('save', { args }),
   );

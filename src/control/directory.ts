@@ -3,7 +3,7 @@ import { WorkflowNotFoundError, type WorkflowExecutionDescription } from '@tempo
 import pLimit from 'p-limit';
 import { UserError } from '../model/failure.js';
 import { connectorId, deviceId, parseSelector } from '../model/ids.js';
-import type { ConnectorMemo, DeviceMemo, Member } from '../model/status.js';
+import { newDeviceMemo, type ConnectorMemo, type DeviceMemo, type Member } from '../model/status.js';
 import { notKnown } from '../schema/spelling.js';
 import type { Cluster } from './cluster.js';
 
@@ -11,10 +11,14 @@ const AT_ONCE = 16;
 
 export interface FoundDevice extends DeviceMemo {
   name: string;
+  /** How its workflow has ended, if it has: someone terminated it, or Temporal did. */
+  endedAs?: string;
 }
 
 export interface FoundConnector {
   device: string;
+  /** The device's config file. */
+  file?: string;
   member: Member;
   workflowId: string;
   /** Absent until its workflow has run for the first time. */
@@ -23,8 +27,16 @@ export interface FoundConnector {
 }
 
 export async function findDevice(cluster: Cluster, name: string): Promise<FoundDevice | undefined> {
-  const memo = (await describe(cluster, deviceId(name)))?.memo?.device as DeviceMemo | undefined;
-  return memo && { ...memo, name };
+  const description = await describe(cluster, deviceId(name));
+  const endedAs = endingOf(description);
+  // One that ended in its first task has published nothing.
+  const memo = (description?.memo?.device as DeviceMemo | undefined) ?? (endedAs ? newDeviceMemo() : undefined);
+  return memo && { ...memo, name, endedAs };
+}
+
+export function endingOf(description?: WorkflowExecutionDescription): string | undefined {
+  const status = description?.status.name ?? 'RUNNING';
+  return status === 'RUNNING' || status === 'CONTINUED_AS_NEW' ? undefined : status.toLowerCase().replace('_', ' ');
 }
 
 export async function findDevices(cluster: Cluster): Promise<FoundDevice[]> {
@@ -47,14 +59,25 @@ export async function findConnectors(cluster: Cluster, selector?: string): Promi
 }
 
 export function connectorsOf(cluster: Cluster, devices: FoundDevice[]): Promise<FoundConnector[]> {
-  const members = devices.flatMap(({ name, members: all }) => all.map((member) => ({ name, member })));
-  return pLimit(AT_ONCE).map(members, ({ name, member }) => readConnector(cluster, name, member));
+  const members = devices.flatMap((device) => device.members.map((member) => ({ device, member })));
+  return pLimit(AT_ONCE).map(members, ({ device, member }) => readConnector(cluster, device, member));
 }
 
-export async function readConnector(cluster: Cluster, device: string, member: Member): Promise<FoundConnector> {
+export async function readConnector(
+  cluster: Cluster,
+  { name: device, file }: Pick<FoundDevice, 'name' | 'file'>,
+  member: Member,
+): Promise<FoundConnector> {
   const workflowId = connectorId(device, member);
   const description = await describe(cluster, workflowId);
-  return { device, member, workflowId, description, memo: description?.memo?.status as ConnectorMemo | undefined };
+  return {
+    device,
+    file,
+    member,
+    workflowId,
+    description,
+    memo: description?.memo?.status as ConnectorMemo | undefined,
+  };
 }
 
 async function select(cluster: Cluster, selector: string): Promise<FoundDevice> {

@@ -1,3 +1,4 @@
+import { IF_KEY_LOST } from '../config/keyring.js';
 import { UserError } from '../model/failure.js';
 import type { Cluster } from './cluster.js';
 import { findDevices } from './directory.js';
@@ -9,6 +10,12 @@ export async function requireKey(cluster: Cluster): Promise<void> {
     ({ keyId, removed, origin }) => keyId && !removed && origin !== 'command' && !cluster.keyring.holds(keyId),
   );
   if (!locked) return;
+  if (cluster.keyFile && !process.env.POLLARD_KEY) {
+    const what = `${cluster.keyFile} is not the key (id ${locked.keyId}) that the device "${locked.name}" is sealed with`;
+    throw new UserError(
+      `${what}. If that key was in POLLARD_KEY, set that again. Otherwise the file is damaged. ${IF_KEY_LOST} Nothing was changed.`,
+    );
+  }
   const advice = 'Put that key in POLLARD_KEY; to rotate, list the new key first and the old one after a comma.';
   throw new UserError(
     `The device "${locked.name}" is sealed with a key (id ${locked.keyId}) that POLLARD_KEY does not hold. ${advice} Nothing was changed.`,

@@ -2,6 +2,7 @@
 import pLimit from 'p-limit';
 import type { DeviceConfig } from '../config/device.js';
 import type { LoadedDevice } from '../config/load.js';
+import { renamedFrom } from '../model/plan.js';
 import type { Cluster } from './cluster.js';
 import { connectorsOf, findDevice, type FoundDevice } from './directory.js';
 import { devicesLeftOut } from './start.js';
@@ -11,7 +12,7 @@ const REPLACES_SAVE = 'the file replaces a change that was made by a save';
 export interface PlannedChange {
   device: string;
   connector: string | null;
-  action: 'start' | 'change' | 'keep' | 'park' | 'lose position' | 'replace save';
+  action: 'start' | 'change' | 'keep' | 'park' | 'lose position' | 'lose dedupe keys' | 'rename' | 'replace save';
   detail: string;
 }
 
@@ -54,20 +55,31 @@ async function changesOf(cluster: Cluster, loaded: LoadedDevice, running?: Found
   ];
   const connectors = loaded.device?.connectors ?? [];
   const found = await connectorsOf(cluster, [running]);
-  for (const { name, identity } of connectors) {
-    const before = found.find(({ member }) => member.name === name);
-    if (!before || before.member.removed)
-      changes.push(change('start', before ? 'from its old cursor' : 'it is new', name));
-    if (before?.memo && before.memo.identity !== identity)
+  const left = running.members.filter(
+    (member) => !member.removed && connectors.every(({ name }) => name !== member.name),
+  );
+  const renamed = new Set<string>();
+  for (const { name, template, identity, endpoint, dedupe } of connectors) {
+    const own = running.members.find((member) => member.name === name);
+    const predecessor = own
+      ? undefined
+      : renamedFrom({ template, workflow: loaded.device?.replay ? 'replay' : 'connector' }, left);
+    if (predecessor) {
+      renamed.add(predecessor.name);
+      changes.push(change('rename', `it takes over the cursor of "${predecessor.name}"`, name));
+    } else if (!own || own.removed) {
+      changes.push(change('start', own ? 'from its old cursor' : 'it is new', name));
+    }
+    const { memo } = found.find(({ member }) => member === (own ?? predecessor)) ?? {};
+    if (memo && memo.identity !== identity)
       changes.push(
         change('lose position', 'its endpoint or tenant changes, which drops its saved page and token', name),
       );
+    if (dedupe && memo?.endpoint && memo.endpoint !== endpoint)
+      changes.push(change('lose dedupe keys', 'its dedupe keys stay with the endpoint that gave them', name));
   }
-  for (const { member } of found.filter(
-    (each) => !each.member.removed && connectors.every(({ name }) => name !== each.member.name),
-  )) {
-    changes.push(change('park', 'it is gone or switched off; its cursor is kept', member.name));
-  }
+  for (const { name } of left.filter((member) => !renamed.has(member.name)))
+    changes.push(change('park', 'it is gone or switched off; its cursor is kept', name));
   return changes;
 }
 

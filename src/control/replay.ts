@@ -47,7 +47,7 @@ export async function readReplay(
 ): Promise<ReplayProgress> {
   const rangesOf = (name: string): Window[] => previews.find(({ connector }) => connector === name)?.ranges ?? [];
   const members = device.members.filter(({ name, removed }) => !removed && rangesOf(name).length > 0);
-  const connectors = await pLimit(16).map(members, (member) => readConnector(cluster, device.name, member));
+  const connectors = await pLimit(16).map(members, (member) => readConnector(cluster, device, member));
   const seconds = (ranges: Window[]): number => ranges.reduce((sum, { from, to }) => sum + (to - from) / SECOND, 0);
   const all = seconds(members.flatMap(({ name }) => rangesOf(name)));
   // Retention moves on between the preview and the run.

@@ -1,8 +1,10 @@
+import { Suggestions } from '../model/diagnosis.js';
+import { UserError } from '../model/failure.js';
 import type { Switch } from '../model/plan.js';
 import type { CursorMove } from '../model/poller.js';
 import type { ConnectorState } from '../model/status.js';
 import type { Cluster } from './cluster.js';
-import { readConnector, type FoundConnector } from './directory.js';
+import { endingOf, readConnector, type FoundConnector } from './directory.js';
 import { waitFor } from './wait.js';
 
 const WAIT_FOR_WORKER_MS = 10_000;
@@ -16,16 +18,26 @@ export interface Signalled extends FoundConnector {
 export async function signalConnectors(
   cluster: Cluster,
   connectors: FoundConnector[],
-  ...message: [Switch] | ['cursor', CursorMove]
+  ...message: [Switch | 'allow'] | ['cursor', CursorMove]
 ): Promise<Signalled[]> {
   const [name, ...args] = message;
+  const ended = connectors.find(
+    ({ description, member }) => !member.removed && (!description || endingOf(description)),
+  );
+  if (ended) {
+    const { start } = new Suggestions(ended.device, ended.file, cluster.flags);
+    throw new UserError(
+      `The workflow ${ended.workflowId} has been ended from outside. Bring it back with ${start} first.`,
+    );
+  }
+  connectors = connectors.filter(({ description }) => description && !endingOf(description));
   for (const { workflowId } of connectors) await cluster.client.workflow.getHandle(workflowId).signal(name, ...args);
 
   const patience = AbortSignal.timeout(WAIT_FOR_WORKER_MS + 50 * connectors.length);
   const results: Signalled[] = [];
   for (const before of connectors) {
     const after = await waitFor(async () => {
-      const found = await readConnector(cluster, before.device, before.member);
+      const found = await readConnector(cluster, { name: before.device, file: before.file }, before.member);
       return (found.memo?.commands ?? 0) > (before.memo?.commands ?? 0) && found;
     }, patience);
     results.push({ ...(after ?? before), isApplied: after !== undefined });

@@ -1,20 +1,20 @@
-// Stalls that a workflow cannot report itself: nothing is running it, or it runs and finds nothing.
-import type { Timestamp } from '@temporalio/common';
-import type { Diagnosis } from '../model/diagnosis.js';
+// Stalls that a workflow cannot report itself: nothing is running it, it is waiting, or it runs and finds nothing.
+import { defaultPayloadConverter, type Timestamp } from '@temporalio/common';
+import type { Stall, Suggestions } from '../model/diagnosis.js';
 import { TASK_QUEUE } from '../model/ids.js';
+import type { FetchHeartbeat } from '../model/pass.js';
+import { SLOW_MS } from '../model/status.js';
 import { SECOND } from '../model/window.js';
-import { describeDuration } from '../model/wording.js';
+import { describeDuration, oneLine } from '../model/wording.js';
 import type { Cluster } from './cluster.js';
-import type { FoundConnector } from './directory.js';
+import { endingOf, type FoundConnector } from './directory.js';
 
 /** Twice the time in which another worker takes over from a dead one. */
-const GRACE_MS = 12 * SECOND;
+export const GRACE_MS = 12 * SECOND;
 /** An idle worker asks for work once a minute. */
 const POLLER_SILENCE_MS = 75 * SECOND;
-
-export interface Stall extends Diagnosis {
-  message: string;
-}
+/** A workflow task that has been tried this often fails by itself, and not with its workers. */
+const HOPELESS_ATTEMPTS = 4;
 
 function millisecondsOf(time?: Timestamp | null): number {
   return (time?.seconds?.toNumber() ?? 0) * SECOND;
@@ -26,42 +26,59 @@ export async function hasWorkers({ client }: Cluster): Promise<boolean> {
   return pollers.some(({ lastAccessTime }) => Date.now() - millisecondsOf(lastAccessTime) < POLLER_SILENCE_MS);
 }
 
+export function endedStall(how: string, suggest: Suggestions): Stall {
+  const nextStep = `A worker brings it back from its last state within seconds, and so does ${suggest.start}.`;
+  return { cause: 'config', message: `Its workflow has been ended from outside (${oneLine(how)}).`, nextStep };
+}
+
 export function abandonment(
   { memo, description }: FoundConnector,
   areWorkersThere: boolean,
+  suggest: Suggestions,
   now: number,
 ): Stall | undefined {
-  if (description?.status.name !== 'RUNNING')
-    return {
-      cause: 'config',
-      message: 'Its workflow has been ended from outside.',
-      nextStep: 'Run `pollard start`, and then check `pollard cursor`.',
-    };
+  const ending = description ? endingOf(description) : 'deleted';
+  if (!description || ending) return endedStall(ending!, suggest);
   const dueAt = memo ? memo.dueAt : description.startTime.getTime();
-  const { pendingActivities, pendingChildren } = description.raw;
+  const { pendingActivities, pendingChildren, pendingWorkflowTask } = description.raw;
+  if (areWorkersThere && (pendingWorkflowTask?.attempt ?? 0) >= HOPELESS_ATTEMPTS) {
+    const nextStep = "Terminate it in Temporal's Web UI, which shows the error. It comes back from its cursor.";
+    return { cause: 'config', message: 'Its workflow fails on every worker.', nextStep };
+  }
   if (dueAt === null || (areWorkersThere && pendingChildren?.length)) return undefined;
-
   const signs = (areWorkersThere ? (pendingActivities ?? []) : []).flatMap((activity) =>
     [activity.lastStartedTime, activity.lastHeartbeatTime, activity.nextAttemptScheduleTime].map(millisecondsOf),
   );
   const lateMs = now - Math.max(dueAt, ...signs);
   if (lateMs < GRACE_MS) return undefined;
-  const message = `No worker has run it for ${describeDuration(lateMs)}.`;
   return {
     cause: 'worker',
-    message,
-    nextStep: 'Start `pollard run` or a `pollard worker`, or add one if they are overloaded.',
+    message: `No worker has run it for ${describeDuration(lateMs)}.`,
+    nextStep: `Start ${suggest.run} or a \`pollard worker\`, or add one if they are overloaded.`,
   };
 }
 
-export function silence({ memo }: FoundConnector, now: number): Stall | undefined {
+/** A fetch that is alive, and has been waiting for one answer for long. */
+export function longWait({ description }: FoundConnector, now: number): (Stall & { waitedMs: number }) | undefined {
+  const payload = description?.raw.pendingActivities?.[0]?.heartbeatDetails?.payloads?.[0];
+  const { waiting } = payload ? defaultPayloadConverter.fromPayload<FetchHeartbeat>(payload) : {};
+  const waitedMs = now - (waiting?.since ?? now);
+  if (!waiting || waitedMs < SLOW_MS) return undefined;
+  return {
+    cause: waiting.on === 'the API' ? 'api' : 'target',
+    message: `It has been waiting for ${waiting.on} for ${describeDuration(waitedMs)}.`,
+    nextStep: 'If no answer comes within the timeout, the page is tried again.',
+    waitedMs,
+  };
+}
+
+export function silence({ memo }: FoundConnector, suggest: Suggestions, now: number): Stall | undefined {
   if (memo?.state !== 'running' || memo.expectEventsWithinMs === undefined) return undefined;
   const silentMs = now - Math.max(memo.lastEventAt ?? 0, memo.runningSince);
   if (silentMs <= memo.expectEventsWithinMs) return undefined;
-  const message = `No event has come for ${describeDuration(silentMs)}, which is longer than expect_events_within.`;
   return {
     cause: 'silence',
-    message,
-    nextStep: 'See with `pollard test` whether the API has events, and whether eventsJsonPaths finds them.',
+    message: `No event has come for ${describeDuration(silentMs)}, which is longer than expect_events_within.`,
+    nextStep: `See with ${suggest.withFile('test')} whether the API has events, and whether eventsJsonPaths finds them.`,
   };
 }

@@ -1,13 +1,25 @@
 import { messageIn } from '../activities/failures.js';
 import { connectionOf, type ConnectionStatus } from '../model/connection.js';
-import { diagnose, withNextStep, type Cause } from '../model/diagnosis.js';
+import { doubtsIn, withoutRange, type Gap } from '../model/coverage.js';
+import {
+  diagnose,
+  doubtStall,
+  Suggestions,
+  sweepStall,
+  withNextStep,
+  type Cause,
+  type Stall,
+} from '../model/diagnosis.js';
 import type { FailureReport } from '../model/failure.js';
 import { deviceId } from '../model/ids.js';
-import type { ConnectorState } from '../model/status.js';
-import { isoTime, SECOND } from '../model/window.js';
+import { SLOW_MS, type ConnectorMemo, type ConnectorState } from '../model/status.js';
+import { DAY, isoTime, MINUTE, SECOND } from '../model/window.js';
+import { describeDuration, oneLine } from '../model/wording.js';
 import { workflowUrl, type Cluster } from './cluster.js';
-import { connectorsOf, selectDevices, type FoundConnector } from './directory.js';
-import { abandonment, hasWorkers, silence, type Stall } from './stall.js';
+import { keyOf, mergedCoverage } from './coverage.js';
+import { connectorsOf, findConnectors, selectDevices, type FoundConnector, type FoundDevice } from './directory.js';
+import { countOpenLetters, type OpenLetters } from './letters.js';
+import { abandonment, endedStall, hasWorkers, longWait, silence } from './stall.js';
 
 /** One row of `pollard status --json`. */
 export interface Status {
@@ -21,46 +33,136 @@ export interface Status {
   bytes: number;
   duplicates: number;
   deadLetters: number;
+  /** Those in this host's data dir that have been neither resent nor dropped, and how many of them fail a check. */
+  openDeadLetters: number;
+  newDeadLetters: number;
   lastSuccessAt: string | null;
   lastEventAt: string | null;
   /** What went wrong, and what to do next. */
   lastError: string | null;
   cause: Cause | null;
+  /** Something of the last day that did not stop it. */
+  warning: string | null;
   workflowUrl: string | null;
 }
 
+/** What a row needs to know beside its own workflow. */
+interface Background {
+  now: number;
+  areWorkersThere: boolean;
+  /** Its gaps in doubt that no replay has made good. */
+  doubts: Gap[];
+  letters?: OpenLetters;
+}
+
+/** A blip is shown at once, but does not make the connector `failing`. */
+type Trouble = Stall & { isBlip?: boolean };
+
 export async function findStatus(cluster: Cluster, selector?: string): Promise<Status[]> {
-  const [devices, areWorkersThere] = await Promise.all([selectDevices(cluster, selector), hasWorkers(cluster)]);
-  const rows = (await connectorsOf(cluster, devices)).map((found) => statusOf(found, cluster, areWorkersThere));
-  // A device whose first config did not work has no connector to speak for it.
-  const stillborn = devices.flatMap(({ name, failure, members, removed }) => {
-    if (!failure || removed || members.length > 0) return [];
-    const found = { device: name, member: { name: '*', workflow: 'device', removed }, workflowId: deviceId(name) };
-    return rowOf(found, cluster, stallOf(failure, name, cluster));
+  const devices = await selectDevices(cluster, selector);
+  const rows = await statusOfAll(cluster, await connectorsOf(cluster, devices));
+  return [...rows, ...devices.flatMap((device) => deviceRow(device, cluster) ?? [])];
+}
+
+/** `haveAnswered` is for connectors that were read when they had just polled, however long ago that is by now. */
+export async function statusOfAll(
+  cluster: Cluster,
+  connectors: FoundConnector[],
+  haveAnswered = false,
+): Promise<Status[]> {
+  const doubtsOf = ({ memo }: FoundConnector): Gap[] => (memo ? doubtsIn(memo.coverage) : []);
+  const [areWorkersThere, letters, all] = await Promise.all([
+    hasWorkers(cluster),
+    countOpenLetters(cluster.dataDir),
+    connectors.some((found) => doubtsOf(found).length > 0) ? findConnectors(cluster) : [],
+  ]);
+  const coverage = mergedCoverage(all);
+  return connectors.map((found) => {
+    const doubts = (coverage.get(keyOf(found))?.collected ?? []).reduce(withoutRange, doubtsOf(found));
+    const now = haveAnswered ? Math.min(found.memo?.dueAt ?? Infinity, Date.now()) : Date.now();
+    return statusOf(found, cluster, {
+      now,
+      areWorkersThere,
+      doubts,
+      letters: letters(found.device, found.member.name),
+    });
   });
-  return [...rows, ...stillborn];
 }
 
-export function statusOf(found: FoundConnector, cluster: Cluster, areWorkersThere = true): Status {
-  const { device, member, memo } = found;
-  const failed = memo?.failure ? stallOf(memo.failure, `${device}/${member.name}`, cluster) : undefined;
-  const abandoned = member.removed ? undefined : abandonment(found, areWorkersThere, Date.now());
-  const both = abandoned &&
-    failed && { ...abandoned, nextStep: `${abandoned.nextStep} Before that: ${failed.message}` };
-  return rowOf(found, cluster, both ?? abandoned ?? failed ?? silence(found, Date.now()));
+/** Trouble of the device itself has no connector to speak for it. */
+function deviceRow(device: FoundDevice, cluster: Cluster): Status | undefined {
+  const { name, file, rejected, failure, members, removed, endedAs } = device;
+  const suggest = new Suggestions(name, file, cluster.flags);
+  const refusal = rejected ?? (members.length === 0 ? failure : null);
+  const refused = refusal && stallOf(refusal, suggest, cluster);
+  const kept = refused &&
+    members.length > 0 && {
+      ...refused,
+      message: `Its new config does not work, so the one before it is in force: ${refused.message}`,
+    };
+  const stall = endedAs ? endedStall(endedAs, suggest) : kept || refused;
+  const found = { device: name, member: { name: '*', workflow: 'device', removed }, workflowId: deviceId(name) };
+  return stall && !removed ? rowOf(found, cluster, stall) : undefined;
 }
 
-function stallOf(failure: FailureReport, selector: string, { keyring }: Cluster): Stall {
-  return { message: messageIn(failure, keyring), ...diagnose(failure, selector) };
+function statusOf(
+  found: FoundConnector,
+  cluster: Cluster,
+  { now, areWorkersThere, doubts, letters }: Background,
+): Status {
+  const { device, file, member, memo } = found;
+  const suggest = new Suggestions(`${device}/${member.name}`, file, cluster.flags);
+  const abandoned = member.removed ? undefined : abandonment(found, areWorkersThere, suggest, now);
+  const failed = memo?.failure ? stallOf(memo.failure, suggest, cluster) : memo && retryOf(memo, suggest, cluster, now);
+  const waiting = longWait(found, now);
+  const troubles: (Trouble | false | undefined)[] = [
+    abandoned && failed && { ...abandoned, nextStep: `${abandoned.nextStep} Before that: ${failed.message}` },
+    abandoned,
+    failed,
+    waiting && { ...waiting, isBlip: waiting.waitedMs < MINUTE },
+    doubtStall(doubts, suggest),
+    memo?.sweepFailure && sweepStall(messageIn(memo.sweepFailure, cluster.keyring)),
+    silence(found, suggest, now),
+  ];
+  const present = troubles.filter((trouble) => !!trouble);
+  return rowOf(found, cluster, present.find(({ isBlip }) => !isBlip) ?? present[0], letters);
 }
 
-function rowOf({ device, member, memo, workflowId }: FoundConnector, cluster: Cluster, stall?: Stall): Status {
+function retryOf(
+  { retrying, dueAt }: ConnectorMemo,
+  suggest: Suggestions,
+  cluster: Cluster,
+  now: number,
+): Trouble | undefined {
+  if (!retrying || dueAt === null) return undefined;
+  const { failure, tries, since } = retrying;
+  const { cause, message, nextStep } = stallOf(failure, suggest, cluster);
+  const next = dueAt > now ? `the next is in ${describeDuration(dueAt - now)}` : 'the next is under way';
+  const isBlip = Math.max(dueAt, now) - since < SLOW_MS && failure.kind !== 'crash' && failure.summary !== 'timed out';
+  return {
+    cause,
+    message,
+    nextStep: `${failure.kind === 'crash' ? '' : `That was try ${tries}, and ${next}. `}${nextStep}`,
+    isBlip,
+  };
+}
+
+function stallOf(failure: FailureReport, suggest: Suggestions, { keyring }: Cluster): Stall {
+  return { message: messageIn(failure, keyring), ...diagnose(failure, suggest) };
+}
+
+function rowOf(
+  { device, member, memo, workflowId }: FoundConnector,
+  cluster: Cluster,
+  stall?: Trouble,
+  letters?: OpenLetters,
+): Status {
   const iso = (time: number | null = null): string | null => (time === null ? null : isoTime(time));
   const { state = 'running', cursor = null, counts } = memo ?? {};
   return {
     device,
     connector: member.name,
-    state: stall && state === 'running' ? 'failing' : state,
+    state: stall && !stall.isBlip && (state === 'running' || state === 'done') ? 'failing' : state,
     connection: stall?.cause === 'worker' ? null : connectionOf(memo, Date.now()),
     cursor: iso(cursor),
     lagSeconds: cursor === null || state === 'done' ? null : Math.max(0, Math.round((Date.now() - cursor) / SECOND)),
@@ -68,10 +170,13 @@ function rowOf({ device, member, memo, workflowId }: FoundConnector, cluster: Cl
     bytes: counts?.bytes ?? 0,
     duplicates: counts?.duplicates ?? 0,
     deadLetters: counts?.deadLetters ?? 0,
+    openDeadLetters: letters?.count ?? 0,
+    newDeadLetters: letters?.recent ?? 0,
     lastSuccessAt: iso(memo?.lastSuccessAt),
     lastEventAt: iso(memo?.lastEventAt),
-    lastError: stall ? withNextStep(stall.message, stall.nextStep) : null,
+    lastError: stall ? oneLine(withNextStep(stall)) : null,
     cause: stall?.cause ?? null,
+    warning: memo?.warning && Date.now() - memo.warning.at < DAY ? memo.warning.text : null,
     workflowUrl: workflowUrl(cluster, workflowId) ?? null,
   };
 }

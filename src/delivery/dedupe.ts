@@ -1,17 +1,16 @@
 // Tells the events that a connector has delivered before from those that it has not.
 import { hash } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { JsonNode } from '../json/node.js';
 import type { JsonPath } from '../json/path.js';
+import type { BadRecord, Page } from '../model/page.js';
 import type { Schedule } from '../model/schedule.js';
 import { DAY, HOUR, type Window } from '../model/window.js';
 import type { Load } from './routing.js';
 import type { KeyStore, Sighting } from './store/keys.js';
+import { withLease } from './store/lease.js';
 
 const DEFAULT_TTL_MS = 14 * DAY;
-/** Long enough for a page's delivery, and short enough to wait out when its holder has been killed. */
-const LEASE_MS = 4000;
 
 export interface Dedupe {
   /** The paths that identify an event; none means the whole event. */
@@ -19,88 +18,137 @@ export interface Dedupe {
   ttlMs?: number;
 }
 
-export interface Sifted {
-  fresh: Load;
-  /** The key of each event of the page, where it has one. */
-  keys: (string | undefined)[];
-  /** What to record once the fresh events are delivered. */
-  sighting: Sighting;
+/** A connector, as far as its keys care. */
+export interface KeyOwner {
+  name: string;
+  template?: string;
+  endpoint: string;
+  dedupe?: Dedupe;
+  schedule: Schedule;
 }
 
-/** What the runs of one connector share within this process. */
-const shared = new Map<string, { turns: LimitFunction; tidiedAt: number }>();
+/** What of a page has not been delivered before. */
+export interface Fresh {
+  load: Load;
+  badRecords: BadRecord[];
+  /** The key of each event of the page, where it has one. */
+  keys?: (string | undefined)[];
+}
 
-export class Sieve {
-  readonly #prefix: string;
+/** What the fetches of one connector share within this process. */
+interface KeySpace {
+  prefix: string;
+  turns: LimitFunction;
+  tidiedAt: number;
+}
+
+const spaces = new WeakMap<KeyStore, Map<string, KeySpace>>();
+
+/**
+ * The prefix of a connector's keys at its present endpoint. The first endpoint gets the one that version 1 used for
+ * all, so released keys still match. For a replay, `device` is the live one.
+ */
+export async function keySpaceOf(
+  store: KeyStore,
+  device: string,
+  { name, template, endpoint }: KeyOwner,
+): Promise<KeySpace> {
+  const short = (text: string): string => hash('sha256', text).slice(0, 12);
+  const known = spaces.get(store) ?? new Map<string, KeySpace>();
+  spaces.set(store, known);
+  const id = short(`${device}/${template ?? name} ${endpoint}`);
+  if (!known.has(id)) {
+    const prefix = await store.prefixFor(id, short(`${device}/${name}`));
+    if (!known.has(id)) known.set(id, { prefix, turns: pLimit(1), tidiedAt: 0 });
+  }
+  return known.get(id)!;
+}
+
+export class DedupeFilter {
   readonly #paths: JsonPath[];
   readonly #ttlMs: number;
   /** Each poll gets all that the API holds, however old. */
   readonly #isSnapshot: boolean;
-  readonly #shared: { turns: LimitFunction; tidiedAt: number };
 
-  /** For a replay, `device` is the live one. */
-  constructor(
+  private constructor(
     readonly store: KeyStore,
-    device: string,
-    { name, dedupe, schedule }: { name: string; dedupe?: Dedupe; schedule: Schedule },
+    private readonly space: KeySpace,
+    { dedupe, schedule }: KeyOwner,
   ) {
-    this.#prefix = hash('sha256', `${device}/${name}`).slice(0, 12);
     this.#paths = dedupe?.key ?? [];
     this.#ttlMs = dedupe?.ttlMs ?? Math.max(DEFAULT_TTL_MS, 4 * ((schedule.lookbackMs ?? 0) + schedule.windowMs));
     this.#isSnapshot = schedule.bounds === 'none';
-    this.#shared = shared.get(this.#prefix) ?? { turns: pLimit(1), tidiedAt: 0 };
-    shared.set(this.#prefix, this.#shared);
   }
 
-  /** Live polling and a replay's chunks overlap at their edges, so they take turns from sifting to recording. */
-  sift(events: Buffer[], deliver: (sifted: Sifted) => Promise<void>): Promise<void> {
-    return this.#shared.turns(async () => {
-      while (!(await this.store.lease(this.#prefix, LEASE_MS))) await sleep(20);
-      const expiry = Date.now() + LEASE_MS;
-      try {
-        await deliver(await this.#sift(events));
-      } finally {
-        if (Date.now() < expiry) await this.store.release(this.#prefix);
-      }
-    });
+  static async open(store: KeyStore, device: string, connector: KeyOwner): Promise<DedupeFilter> {
+    return new DedupeFilter(store, await keySpaceOf(store, device, connector), connector);
   }
 
-  async #sift(events: Buffer[]): Promise<Sifted> {
+  /**
+   * Live polling and a replay's chunks overlap at their edges, so they take turns from looking keys up to recording
+   * them. `deliver` gets the keys to record once the fresh events are durable.
+   */
+  inTurn(page: Page, signal: AbortSignal, deliver: (fresh: Fresh, sighting: Sighting) => Promise<void>): Promise<void> {
+    const { prefix, turns } = this.space;
+    const { events, badRecords = [] } = page;
+    const keys = [
+      ...keysOf(events, this.#paths, prefix),
+      ...keysOf(
+        badRecords.map(({ json }) => Buffer.from(json)),
+        [],
+        prefix,
+      ),
+    ];
+    return turns(() =>
+      withLease(this.store, prefix, signal, async () => {
+        const { isFresh, sighting } = await this.#lookUp(keys);
+        const sources = [...events.keys()].filter((index) => isFresh[index]);
+        const load = { events: sources.map((index) => events[index]!), sources };
+        await deliver(
+          { load, keys, badRecords: badRecords.filter((_, index) => isFresh[events.length + index]) },
+          sighting,
+        );
+      }),
+    );
+  }
+
+  async #lookUp(keys: (string | undefined)[]): Promise<{ isFresh: boolean[]; sighting: Sighting }> {
     const now = Date.now();
-    const keys = events.map((event) => this.#keyOf(event));
     const lastSeen = await this.store.lastSeen(keys.filter((key) => key !== undefined));
     // However long a snapshot went unpolled, its keys hold until a whole poll has not shown them.
     const oldest = this.#isSnapshot ? 0 : now - this.#ttlMs;
     const recorded = new Set<string>();
-    const sources: number[] = [];
-    for (const [index, key] of keys.entries()) {
-      const seen = key === undefined ? undefined : lastSeen.get(key);
-      const isKnown = key !== undefined && (recorded.has(key) || (seen !== undefined && seen >= oldest));
-      if (!isKnown) sources.push(index);
-      if (key !== undefined && (seen ?? 0) < now - this.#ttlMs / 4) recorded.add(key);
-    }
-    const fresh = { events: sources.map((index) => events[index]!), sources };
-    return { fresh, keys, sighting: { keys: [...recorded], seen: now } };
+    const isFresh = keys.map((key) => {
+      if (key === undefined) return true;
+      const seen = lastSeen.get(key);
+      const isKnown = recorded.has(key) || (seen !== undefined && seen >= oldest);
+      if ((seen ?? 0) < now - this.#ttlMs / 4) recorded.add(key);
+      return !isKnown;
+    });
+    return { isFresh, sighting: { keys: [...recorded], seen: now } };
   }
 
-  #keyOf(event: Buffer): string | undefined {
-    if (this.#paths.length === 0) return this.#prefix + hash('sha256', event).slice(0, 28);
+  /** Forgets expired keys, now and then. It is called when a window has been read to its end. */
+  async tidy(window: Window): Promise<void> {
+    const now = Date.now();
+    if (now - this.space.tidiedAt < Math.min(this.#ttlMs / 4, 6 * HOUR)) return;
+    this.space.tidiedAt = now;
+    await this.store.forget(this.space.prefix, Math.floor((this.#isSnapshot ? window.to : now) - this.#ttlMs));
+  }
+}
+
+/** An event in which a path finds nothing has no key. */
+export function keysOf(events: Buffer[], paths: JsonPath[], prefix: string): (string | undefined)[] {
+  return events.map((event) => {
+    if (paths.length === 0) return prefix + hash('sha256', event).slice(0, 28);
     const node = JsonNode.parse(event);
-    const parts = this.#paths.map((path) =>
+    const parts = paths.map((path) =>
       path
         .all(node)
         .map(({ json }) => json)
         .join(),
     );
     if (parts.some((part) => part === '' || part === 'null' || part === '""')) return undefined;
-    return this.#prefix + hash('sha256', parts.join('\n')).slice(0, 28);
-  }
-
-  /** Forgets expired keys, now and then. It is called when a window has been read to its end. */
-  async tidy(window: Window): Promise<void> {
-    const now = Date.now();
-    if (now - this.#shared.tidiedAt < Math.min(this.#ttlMs / 4, 6 * HOUR)) return;
-    this.#shared.tidiedAt = now;
-    await this.store.forget(this.#prefix, Math.floor((this.#isSnapshot ? window.to : now) - this.#ttlMs));
-  }
+    return prefix + hash('sha256', parts.join('\n')).slice(0, 28);
+  });
 }

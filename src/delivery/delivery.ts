@@ -1,36 +1,53 @@
 import type { HttpContext } from '../http/context.js';
 import { digestEvents } from '../json/digest.js';
-import { codeOf, Failure, messageOf } from '../model/failure.js';
-import type { Page, Position } from '../model/page.js';
+import { Failure } from '../model/failure.js';
+import type { BadRecord, Page, Position } from '../model/page.js';
 import type { Pass } from '../model/pass.js';
-import { addCounts, NO_COUNTS, type PartlyDelivered, type Progress } from '../model/progress.js';
+import { addCounts, NO_COUNTS, type Counts, type PartlyDelivered, type Progress } from '../model/progress.js';
 import type { Sealed } from '../model/sealed.js';
-import { DeadLetters } from './dead-letters.js';
-import type { Sieve, Sifted } from './dedupe.js';
-import { Handover } from './handover.js';
-import { Journal } from './journal.js';
-import { route, type Load, type Routing } from './routing.js';
+import type { Connections } from './connections.js';
+import { DeadLetterFile } from './dead-letters/file.js';
+import type { DedupeFilter, Fresh } from './dedupe.js';
+import { Journal, type Refusals } from './journal.js';
+import { route, type DeadLetter, type Routing } from './routing.js';
 import type { LocalStore } from './store/local.js';
-import type { Sink } from './target.js';
+import { BROKEN_AFTER, TargetBatch } from './target-batch.js';
+import { blaming, Writers } from './writers.js';
 
 /** After a stop, a page that has been fetched gets this long to reach its targets. */
 const STOP_GRACE_MS = 5000;
+/** Workflow state holds two positions, and Temporal takes 2 MB in one payload. */
+const MAX_POSITION_KB = 768;
+/** Records that are gone are counted as a target's refusals are. No target can have this name. */
+const DETAIL_CALLS = '/detail calls';
 
 /** One attempt at delivering a pass. */
 export interface DeliveryOptions {
   device: string;
   connector: string;
-  sieve?: Sieve;
+  dedupe?: DedupeFilter;
   /** The window decides what the source yields, so to read it again brings the same events. */
   isWindowed?: boolean;
+  /** Names the request that positions are made for. */
+  request?: string;
   routing: Routing;
   stream: string;
   fence: number;
   pass: Pass;
   store: LocalStore;
+  connections: Connections;
   dataDir: string;
   http: HttpContext;
   seal(position: Position): Sealed<Position>;
+  /** No number of dead letters holds the cursor. */
+  acceptsDeadLetters?: boolean;
+  /** Sees the dead letters of each page, and returns those that are to be written. */
+  screen?(letters: DeadLetter[]): DeadLetter[];
+}
+
+interface Checkpoint {
+  progress: Progress;
+  refusals: Refusals;
 }
 
 /** Hands pages to a device's targets, and moves the checkpoint only once they all have them. */
@@ -38,94 +55,117 @@ export class Delivery {
   private constructor(
     private readonly options: DeliveryOptions,
     private readonly journal: Journal,
-    private readonly sinks: Map<string, Sink>,
-    private readonly deadLetters: DeadLetters,
+    private readonly writers: Writers,
+    private readonly deadLetters: DeadLetterFile,
   ) {}
 
   static async open(options: DeliveryOptions): Promise<Delivery> {
-    const { device, connector, http, sieve } = options;
+    const { device, connector, http, dedupe } = options;
     const journal = new Journal(options.store, options.stream, options.fence, options.pass);
     const stream = { device, connector, journal, http: { ...http, observer: undefined, signal: delayed(http.signal) } };
-    const sinks = new Map<string, Sink>();
-    for (const target of options.routing.targets) {
-      sinks.set(target.name, await blaming(`Target "${target.name}"`, async () => target.open(stream)));
-    }
-    if (journal.owedSighting) await sieve?.store.record(journal.owedSighting, () => {});
+    if (journal.owedSighting) await dedupe?.store.record(journal.owedSighting, () => {});
     journal.settleSighting();
-    return new Delivery(options, journal, sinks, await DeadLetters.open(options.dataDir, stream));
+    const deadLetters = await DeadLetterFile.open(options.dataDir, stream);
+    return new Delivery(
+      options,
+      journal,
+      await Writers.open(options.routing.targets, options.connections, stream),
+      deadLetters,
+    );
   }
 
+  /** A saved page is valid only for the request that it was made for. After an edit, the window begins again. */
   get progress(): Progress {
-    return this.journal.progress;
+    const { progress } = this.journal;
+    const { request, pass } = this.options;
+    if (request === undefined || progress.done || (progress.request ?? pass.request ?? request) === request)
+      return progress;
+    const { sequence, pages, counts } = progress;
+    return { sequence, pages, counts, done: false, position: null, request, base: { pages, counts } };
   }
 
   async deliver(page: Page): Promise<void> {
-    const { sieve, pass } = this.options;
-    if (!sieve || page.events.length === 0) {
-      this.journal.commit(await this.#handOver(page, { events: page.events }));
+    const { dedupe, pass, http } = this.options;
+    const { events, badRecords = [] } = page;
+    if (!dedupe || events.length + badRecords.length === 0) {
+      this.journal.commit(await this.#handOver(page, { load: { events }, badRecords }));
     } else {
-      await sieve.sift(page.events, async ({ fresh, keys, sighting }) => {
-        const progress = await this.#handOver(page, fresh, keys);
-        await sieve.store.record(sighting, (owed) => this.journal.commit(progress, owed));
+      await dedupe.inTurn(page, http.signal, async (fresh, sighting) => {
+        const checkpoint = await this.#handOver(page, fresh);
+        await dedupe.store.record(sighting, (owed) => this.journal.commit(checkpoint, owed));
         this.journal.settleSighting();
       });
     }
-    if (page.last) await sieve?.tidy(pass.window);
+    if (page.last) await dedupe?.tidy(pass.window);
   }
 
   /** Resolves with the checkpoint after the page. If a target fails, what the others took is committed. */
-  async #handOver(page: Page, fresh: Load, keys?: Sifted['keys']): Promise<Progress> {
-    const { device, connector, routing, pass, seal } = this.options;
+  async #handOver(page: Page, fresh: Fresh): Promise<Checkpoint> {
+    const { device, connector, routing, pass, request, acceptsDeadLetters, screen } = this.options;
     const { partly, ...before } = this.progress;
-    const routed = route(routing, fresh, { device, connector, window: pass.window });
-    const settled = settledBefore(page, partly);
-    const nameOf = this.#namer(page, keys);
-    const handovers = [...routed.loads].map(([name, load]) => {
-      return { name, batch: new Handover(name, load, settled.get(name) ?? 0, nameOf) };
-    });
+    const isAllowed = acceptsDeadLetters === true || pass.allowedAfter === before.pages;
+    const position = this.#sealed(page.position);
+    const refusals = { ...this.journal.refusals };
+    refusals[DETAIL_CALLS] =
+      isAllowed || page.hasDetails ? undefined : goneInARow(fresh.badRecords, refusals[DETAIL_CALLS]);
 
+    const routed = route(routing, fresh.load, { device, connector, window: pass.window });
+    const settled = settledBefore(page, partly);
+    const nameOf = this.#namer(page, fresh.keys);
+    const batches = [...routed.loads].map(([name, load]) => {
+      const standing = { from: settled.get(name) ?? 0, refusals: refusals[name] ?? 0, isAllowed };
+      return new TargetBatch(name, load, standing, nameOf);
+    });
     const failures: unknown[] = [];
     const note = (error: unknown): void => void failures.push(error);
-    await Promise.all(handovers.map(({ name, batch }) => this.#write(name, batch).catch(note)));
-    const pipelineLetters = failures.length === 0 ? routed.deadLetters : [];
-    const letters = [...pipelineLetters, ...handovers.flatMap(({ batch }) => batch.deadLetters)];
-    const areLettersKept = await blaming('The dead-letter file', () => this.deadLetters.write(letters)).then(
+    await Promise.all(
+      batches.map((batch) =>
+        this.writers.deliver(batch).then((count) => (refusals[batch.target] = count || undefined), note),
+      ),
+    );
+
+    // Those of the source and the pipelines come again with the page, so they wait until every target has it.
+    const own = failures.length === 0 ? [...fresh.badRecords.map(asLetter), ...routed.deadLetters] : [];
+    const made = [...own, ...batches.flatMap((batch) => batch.deadLetters)];
+    const letters = screen?.(made) ?? made;
+    const areKept = await blaming('The dead-letter file', () => this.deadLetters.write(letters, pass.window)).then(
       () => true,
       note,
     );
 
-    const sequence = before.sequence + 1;
-    const counts = addCounts(before.counts, { ...NO_COUNTS, deadLetters: areLettersKept ? letters.length : 0 });
+    const counts = addCounts(before.counts, { ...NO_COUNTS, deadLetters: areKept ? letters.length : 0 });
+    const common = { ...before, sequence: before.sequence + 1, request };
     if (failures.length > 0) {
       const count = page.events.length;
-      for (const { name, batch } of handovers) {
-        if (areLettersKept || batch.deadLetters.length === 0) settled.set(name, batch.firstOwed ?? count);
+      for (const batch of batches) {
+        if (areKept || batch.deadLetters.length === 0) settled.set(batch.target, batch.firstOwed ?? count);
       }
       const partly = { count, digest: digestEvents(page.events), settled: Object.fromEntries(settled) };
-      this.journal.commit({ ...before, sequence, counts, partly });
+      refusals[DETAIL_CALLS] = this.journal.refusals[DETAIL_CALLS];
+      this.journal.commit({ progress: { ...common, counts, partly }, refusals });
       throw failures[0];
     }
-    return {
-      sequence,
+    const progress = {
+      ...common,
       pages: before.pages + (page.midway ? 0 : 1),
       done: page.last,
-      counts: addCounts(counts, {
-        events: fresh.events.length,
-        bytes: fresh.events.reduce((sum, event) => sum + event.length, 0),
-        duplicates: page.events.length - fresh.events.length,
-        deadLetters: 0,
-      }),
-      position: page.position && seal(page.position),
+      counts: addCounts(counts, countsOf(page, fresh)),
+      position,
+      ending: page.ending,
+      doubt: before.doubt ?? page.doubt,
     };
+    return { progress, refusals };
   }
 
-  async #write(name: string, batch: Handover): Promise<void> {
-    if (batch.events.length > 0) await blaming(`Target "${name}"`, () => this.sinks.get(name)!.write(batch));
-    batch.settle(batch.events.length);
+  #sealed(position: Position | null): Sealed<Position> | null {
+    const sealed = position && this.options.seal(position);
+    if (!sealed || sealed.length <= MAX_POSITION_KB * 1024) return sealed;
+    const message = `The position after this page is larger than the limit of ${MAX_POSITION_KB} KB, so it cannot be stored. Check that the path of the paging token finds only the token.`;
+    throw new Failure(message, { kind: 'response', summary: 'position too large' });
   }
 
   /** An event is named by its dedupe key, or else by its content and the place of its page. */
-  #namer({ events }: Page, keys?: Sifted['keys']): (source: number) => string {
+  #namer({ events }: Page, keys?: Fresh['keys']): (source: number) => string {
     const { device, connector, pass, isWindowed } = this.options;
     const reading = isWindowed ? `${pass.window.from}-${pass.window.to}` : pass.id.slice(0, 36);
     const place = `${device}/${connector} ${reading} ${this.progress.counts.events}`;
@@ -133,9 +173,27 @@ export class Delivery {
   }
 
   async close(): Promise<void> {
-    for (const sink of [...this.sinks.values(), this.deadLetters]) await sink.close?.();
+    await Promise.all([this.writers.close(), this.deadLetters.close()]);
     this.journal.close();
   }
+}
+
+function countsOf(page: Page, { load: { events } }: Fresh): Counts {
+  const bytes = events.reduce((sum, event) => sum + event.length, 0);
+  return { events: events.length, bytes, duplicates: page.events.length - events.length, deadLetters: 0 };
+}
+
+function asLetter({ json, reason }: BadRecord): DeadLetter {
+  return { source: -1, event: Buffer.from(json), reason, stage: 'source' };
+}
+
+/** Throws if so many detail calls have found nothing that their URL must be wrong. */
+function goneInARow(records: BadRecord[], earlier = 0): number | undefined {
+  const gone = records.filter(({ isGone }) => isGone);
+  const count = earlier + gone.length;
+  if (gone.length === 0 || count < BROKEN_AFTER) return count || undefined;
+  const message = `${count} detail calls in a row have found nothing, so their URL is probably wrong, and the cursor is held. ${gone[0]!.reason}`;
+  throw new Failure(message, { kind: 'status', summary: 'no detail call finds its record', isHeld: true });
 }
 
 /** The page may have been fetched again, and have grown. If it has changed otherwise, every target needs all of it. */
@@ -148,21 +206,4 @@ function delayed(signal: AbortSignal): AbortSignal {
   const controller = new AbortController();
   signal.addEventListener('abort', () => setTimeout(() => controller.abort(), STOP_GRACE_MS).unref(), { once: true });
   return controller.signal;
-}
-
-async function blaming<Result>(who: string, work: () => Promise<Result>): Promise<Result> {
-  try {
-    return await work();
-  } catch (error) {
-    const isFull = codeOf(error) === 'ENOSPC' || codeOf(error) === 'EDQUOT';
-    const why = isFull ? 'its disk is full. Free some space' : messageOf(error).replace(/\.$/, '');
-    const { retryable = true, retryAfterMs, status } = error instanceof Failure ? error.traits : {};
-    throw new Failure(`${who} did not accept the events: ${why}. The cursor is held until it does.`, {
-      kind: 'target',
-      summary: `${who} ${isFull ? 'has a full disk' : 'failed'}`,
-      retryable,
-      retryAfterMs,
-      status,
-    });
-  }
 }

@@ -1,5 +1,5 @@
-// Heartbeats are throttled and unacknowledged, so after a kill Temporal may know an older position than the files
-// hold. The journal records the position and each file's length together, after every page, on the files' own host.
+// What makes files exactly-once. After a kill, Temporal may know an older position than the files hold, since heartbeats
+// are throttled. So after every page, the position and the length of each file are recorded together, on the files' host.
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { codeOf, Failure } from '../model/failure.js';
@@ -8,13 +8,13 @@ import type { Progress } from '../model/progress.js';
 import type { Sighting } from './store/keys.js';
 import type { LocalStore } from './store/local.js';
 
-/** The file that a sink is writing, and how much of it is delivered. */
+/** The file that a writer appends to, and how many of its bytes belong to recorded pages. */
 export interface FileMark {
   file: string;
   length: number;
 }
 
-/** The previous attempt did not close the journal. */
+/** The previous attempt did not close the journal, so its files may end in a page that was never recorded. */
 export interface Interruption {
   /** This attempt goes on from the journal's position. */
   isResumed: boolean;
@@ -27,6 +27,8 @@ interface Writer {
   pid: number;
 }
 
+export type Refusals = Partial<Record<string, number>>;
+
 interface Entry {
   version: 1;
   pass: string;
@@ -34,13 +36,15 @@ interface Entry {
   marks: Partial<Record<string, FileMark>>;
   /** Set while a file may hold more than its mark says. */
   writer?: Writer;
+  /** By target: the events that it has refused since it last took one. */
+  refusals?: Refusals;
   /** The last page's dedupe keys, which a store on another host may not have got. */
   sighting?: Sighting;
 }
 
 export class Journal {
   readonly interruption?: Interruption;
-  /** What an interrupted attempt may have left unrecorded. */
+  /** Dedupe keys of a delivered page that an interrupted attempt may not have stored. */
   readonly owedSighting?: Sighting;
   readonly #owner = randomUUID();
   #entry: Entry;
@@ -63,6 +67,7 @@ export class Journal {
       pass: pass.id,
       progress: isResumed ? last.progress : pass.progress,
       marks: last?.marks ?? {},
+      refusals: last?.refusals,
       sighting: last?.sighting,
     };
     this.owedSighting = last?.sighting;
@@ -74,6 +79,10 @@ export class Journal {
     return this.#entry.progress;
   }
 
+  get refusals(): Refusals {
+    return this.#entry.refusals ?? {};
+  }
+
   markOf(sink: string): FileMark | undefined {
     return this.#entry.marks[sink];
   }
@@ -81,8 +90,9 @@ export class Journal {
   /** Records at once which file a sink is about to write. */
   setMark(sink: string, mark: FileMark | undefined): void {
     const entry = { ...this.#entry, marks: { ...this.#entry.marks, [sink]: mark } };
-    // A repaired file is forgotten without a record, as the others' repairs must still be seen to be due.
-    if (mark) this.#record(entry, true);
+    // Forgetting a repaired file is not stored yet. Storing would name this process as the writer, and if it then died,
+    // the next attempt would no longer know whether the one that left the other files damaged may still be alive.
+    if (mark) this.#record(entry);
     else this.#entry = entry;
   }
 
@@ -91,27 +101,30 @@ export class Journal {
     this.#staged[sink] = mark;
   }
 
-  commit(progress: Progress, sighting?: Sighting): void {
-    this.#record({ ...this.#entry, progress, sighting, marks: { ...this.#entry.marks, ...this.#staged } }, true);
+  commit({ progress, refusals }: Pick<Entry, 'progress' | 'refusals'>, sighting?: Sighting): void {
+    const marks = { ...this.#entry.marks, ...this.#staged };
+    this.#record({ ...this.#entry, progress, refusals, sighting, marks });
     this.#staged = {};
   }
 
-  /** The store has the last page's keys. */
+  /** Says that the key store now has the last page's keys, so the journal need not keep them. */
   settleSighting(): void {
     this.#entry = { ...this.#entry, sighting: undefined };
   }
 
-  /** Says that every file ends at its mark. After a page that could not be committed, that is left to a repair. */
+  /** Records that no file needs a repair, unless a page was written and could not be committed. */
   close(): void {
     const isSettled = Object.keys(this.#staged).length === 0;
-    if (isSettled && (this.#isOpen || this.interruption)) this.#record(this.#entry, false);
+    const entry = JSON.stringify({ ...this.#entry, writer: undefined });
+    // Where a later attempt has taken over, this changes nothing.
+    if (isSettled && (this.#isOpen || this.interruption)) this.store.record(this.stream, this.#owner, entry);
   }
 
-  #record(entry: Entry, isOpen: boolean): void {
-    const writer = isOpen ? { host: hostname(), pid: process.pid } : undefined;
+  #record(entry: Entry): void {
+    const writer = { host: hostname(), pid: process.pid };
     if (!this.store.record(this.stream, this.#owner, JSON.stringify({ ...entry, writer }))) throw superseded();
     this.#entry = entry;
-    this.#isOpen = isOpen;
+    this.#isOpen = true;
   }
 }
 

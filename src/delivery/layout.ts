@@ -56,7 +56,8 @@ export class Layout {
       this.#targetPipelines.set(name, this.#chain(entry.pipelines, here));
     }
     if (routes.length > 0) this.#routes = this.#compileRoutes(sectionOf('route', routeEntry, routes, scope));
-    this.#isSound = scope.errorCount === 0;
+    // A target may be missing without an error, where its reference is left to the workers.
+    this.#isSound = scope.errorCount === 0 && this.#targets.size === this.#targetPipelines.size;
   }
 
   /** The names of the targets that are switched on. */

@@ -38,6 +38,10 @@ export interface DeadLetter {
   source: number;
   event: Buffer;
   reason: string;
+  /** What failed. An event that a target refused has passed its pipelines; any other is as the API sent it. */
+  stage: 'source' | 'pipeline' | 'target';
+  /** The branch that it was on. */
+  route?: string;
   target?: string;
 }
 
@@ -62,7 +66,7 @@ export function route({ targets, flow }: Routing, load: Load, origin: Origin): R
       loads.get(target)?.events.push(line);
       loads.get(target)?.sources.push(source);
     }
-    for (const failure of failures) deadLetters.push({ source, event, ...failure });
+    for (const failure of failures) deadLetters.push({ source, event, stage: 'pipeline', ...failure });
   }
   return { loads, deadLetters };
 }
@@ -70,7 +74,9 @@ export function route({ targets, flow }: Routing, load: Load, origin: Origin): R
 /** Where one event ends up. A failure ends only the branch that it is on. */
 class Journey {
   readonly copies: { target: string; line: Buffer }[] = [];
-  readonly failures: Pick<DeadLetter, 'reason' | 'target'>[] = [];
+  readonly failures: Pick<DeadLetter, 'reason' | 'route' | 'target'>[] = [];
+  /** The route that the event is on. */
+  #route?: string;
 
   constructor(
     private readonly flow: Flow,
@@ -79,6 +85,7 @@ class Journey {
     if (!this.#survives(draft, flow.pipelines, [])) return;
     for (const each of flow.routes) {
       const copy = draft.copy();
+      this.#route = each.name;
       if (!this.#matches(each, copy) || !this.#survives(copy, each.pipelines, [])) continue;
       for (const target of each.targets) this.#send(target, copy.copy(), []);
     }
@@ -88,7 +95,7 @@ class Journey {
     try {
       return holds?.(draft) ?? true;
     } catch (error) {
-      this.failures.push({ reason: `route "${name}": ${messageOf(error)}` });
+      this.failures.push({ reason: `route "${name}": ${messageOf(error)}`, route: name });
       return false;
     }
   }
@@ -106,7 +113,7 @@ class Journey {
     try {
       pipelines?.(draft);
     } catch (error) {
-      this.failures.push({ reason: messageOf(error), target: passed.at(-1) });
+      this.failures.push({ reason: messageOf(error), route: this.#route, target: passed.at(-1) });
       draft.fate = 'dropped';
     }
     for (const rerouted of draft.rerouted) this.#send(rerouted.target, rerouted.draft, passed);

@@ -1,8 +1,9 @@
 import type { z } from 'zod';
 import type { HttpContext } from '../http/context.js';
+import { fingerprint } from '../json/digest.js';
 import { parse } from '../schema/parse.js';
 import type { Scope } from '../schema/scope.js';
-import type { ElasticClient } from './elastic-client.js';
+import type { DocumentIndex } from './document-index.js';
 import type { Journal } from './journal.js';
 
 export interface Batch {
@@ -14,9 +15,11 @@ export interface Batch {
   settle(count: number): void;
   /** The target will never take this event. It becomes a dead letter. */
   reject(index: number, reason: string): void;
+  /** There is no need to find out whether the target takes anything at all: it has, or a person has said so. */
+  readonly isTrusted: boolean;
 }
 
-/** Whose events a sink will get, and what it may use to deliver them. */
+/** Whose events a writer will get, and what it may use to deliver them. */
 export interface Stream {
   device: string;
   connector: string;
@@ -24,18 +27,34 @@ export interface Stream {
   http: HttpContext;
 }
 
-/** A target, open for one run of pages. */
-export interface Sink {
-  /** Resolves once the batch is durable. A rejection holds the cursor, and the batch will come again. */
+/** Takes the events of one stream for the length of one fetch. If it throws, the cursor holds and they come again. */
+export interface Writer {
   write(batch: Batch): Promise<void>;
+  /** Resolves once all that was written is durable, which is when the position moves. Without it, `write` must. */
+  flush?(): Promise<void>;
+  close?(): Promise<void>;
+}
+
+/** A target that is open. A worker opens it once, for all of its connectors, and closes it when idle or at shutdown. */
+export interface Connection {
+  writer(stream: Stream): Writer | Promise<Writer>;
   close?(): Promise<void>;
 }
 
 export interface Target {
   name: string;
-  open(stream: Stream): Sink | Promise<Sink>;
-  /** Of an `elastic` target: the way to its cluster, for those who do more than append. */
-  elastic?: ElasticClient;
+  /** Targets that are equal in it share one connection. */
+  id: string;
+  open(): Connection | Promise<Connection>;
+  /** While there is a backlog, it wants pages and windows gathered into one batch, up to this size or age. */
+  gather?: Gathering;
+  /** For jobs, if it can also update and delete what it holds. */
+  index?: DocumentIndex;
+}
+
+export interface Gathering {
+  bytes: number;
+  ms: number;
 }
 
 export interface TargetSite {
@@ -52,15 +71,25 @@ export interface TargetType {
 
 export function defineTarget<Schema extends z.ZodType>(
   properties: Schema,
-  create: (properties: z.output<Schema>, site: TargetSite) => Omit<Target, 'name'>,
+  create: (properties: z.output<Schema>, site: TargetSite, scope: Scope) => Omit<Target, 'name' | 'id'>,
 ): TargetType {
   return {
     properties,
     compile(written, site, scope) {
       const parsed = parse(properties, written ?? {}, scope);
-      return parsed === undefined ? undefined : { name: site.name, ...create(parsed, site) };
+      if (parsed === undefined) return undefined;
+      return {
+        name: site.name,
+        id: fingerprint([properties.description, written, site]),
+        ...create(parsed, site, scope),
+      };
     },
   };
+}
+
+/** `open` for a target that keeps no connection of its own, and whose `write` is durable. */
+export function writing(write: (batch: Batch, stream: Stream) => Promise<void>): Target['open'] {
+  return () => ({ writer: (stream) => ({ write: (batch) => write(batch, stream) }) });
 }
 
 const LINE_FEED = 0x0a;

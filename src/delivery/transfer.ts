@@ -1,6 +1,8 @@
 // Moves one run of pages from a source to a delivery, fetching each page while the one before it is being synced.
 import { setImmediate } from 'node:timers/promises';
+import { Failure } from '../model/failure.js';
 import type { Page } from '../model/page.js';
+import type { WaitedFor } from '../model/pass.js';
 import type { Progress } from '../model/progress.js';
 import type { Delivery } from './delivery.js';
 
@@ -14,6 +16,7 @@ export interface Transfer {
   isEnough(pages: number): boolean;
   signal: AbortSignal;
   onProgress(progress: Progress): void;
+  onWait(on: WaitedFor): void;
 }
 
 /** Resolves with the rest that the source asked for, if it did. */
@@ -24,6 +27,7 @@ export async function transfer({
   isEnough,
   signal,
   onProgress,
+  onWait,
 }: Transfer): Promise<number | undefined> {
   const waiting = undelivered.splice(0);
   const pages = (async function* (): AsyncGenerator<Page, undefined> {
@@ -34,6 +38,7 @@ export async function transfer({
 
   try {
     let count = 0;
+    onWait('the API');
     for (let page = (await pages.next()).value; page;) {
       if (!page.midway) count++;
       const isEnd: boolean =
@@ -43,11 +48,14 @@ export async function transfer({
       // Lets the next request leave before this page takes the processor.
       if (upcoming) await setImmediate();
       try {
+        onWait('the targets');
         await delivery.deliver(page);
       } catch (error) {
         // An API whose reads consume will not give these again.
         const ahead = (await settled)?.value;
-        undelivered.push(page, ...(ahead ? [ahead] : []), ...waiting);
+        // What is wrong with the page itself can only be mended by asking again.
+        const isPageAtFault = ['status', 'response'].includes(Failure.from(error).traits.kind);
+        if (!isPageAtFault) undelivered.push(page, ...(ahead ? [ahead] : []), ...waiting);
         throw error;
       } finally {
         onProgress(delivery.progress);
@@ -56,6 +64,7 @@ export async function transfer({
         undelivered.push(...waiting);
         return page.pauseMs;
       }
+      onWait('the API');
       page = (await upcoming).value;
     }
     return undefined;

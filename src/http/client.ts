@@ -14,6 +14,8 @@ export interface Transport {
   maxBytes: number;
   /** Accept any TLS certificate. */
   insecure: boolean;
+  /** What responses are written in, whatever they declare. */
+  charset?: string;
 }
 
 export const DEFAULT_TRANSPORT: Transport = { timeoutMs: 20_000, maxBytes: 256 * MEGABYTE, insecure: false };
@@ -34,7 +36,19 @@ async function createDispatcher(insecure: boolean): Promise<Dispatcher> {
   // Loaded on first use, so that commands that send nothing start quickly.
   const { EnvHttpProxyAgent } = await import('undici');
   const tls = { rejectUnauthorized: !insecure };
-  return new EnvHttpProxyAgent({ connect: tls, requestTls: tls });
+  const [httpProxy, httpsProxy] = ['HTTP_PROXY', 'HTTPS_PROXY'].map(proxyIn);
+  return new EnvHttpProxyAgent({ httpProxy, httpsProxy, connect: tls, requestTls: tls });
+}
+
+/** As curl reads these variables: in either letter case, and with or without a scheme. */
+function proxyIn(variable: string): string {
+  const written = (process.env[variable.toLowerCase()] || process.env[variable] || '').trim();
+  const url = written === '' || written.includes('://') ? written : `http://${written}`;
+  if (url === '' || (/^(https?|socks5?):/i.test(url) && URL.canParse(url))) return url;
+  throw new Failure(`${variable} is not the URL of a proxy. Write it as http://host:port.`, {
+    kind: 'config',
+    summary: 'bad proxy variable',
+  });
 }
 
 /** Resolves with a response of any status, and does not follow redirects. */
@@ -58,7 +72,8 @@ export async function transmit(request: HttpRequest, transport: Transport, stop:
     });
     const isEmpty = statusCode === 204 || headers['content-length'] === '0';
     const encoding = isEmpty ? '' : String(headers['content-encoding']).trim().toLowerCase();
-    return new HttpResponse(request, statusCode, headers, flight.receive(body, DECOMPRESSORS[encoding]));
+    const received = flight.receive(body, DECOMPRESSORS[encoding]);
+    return new HttpResponse(request, statusCode, headers, received, transport.charset);
   } catch (error) {
     flight.end();
     throw flight.explain(error);
@@ -146,5 +161,5 @@ export function tooLarge(request: HttpRequest, maxBytes: number): Failure {
   const limit = `the limit of ${maxBytes / MEGABYTE} MB`;
   const advice = 'Ask for smaller pages or windows, or raise max_response_mb.';
   const message = `The response to ${describeRequest(request)} is larger than ${limit}. ${advice}`;
-  return new Failure(message, { kind: 'response', summary: 'response too large' });
+  return new Failure(message, { kind: 'response', summary: 'response too large', refused: true });
 }

@@ -16,7 +16,8 @@ export interface Observer {
   exchanged?(exchange: Exchange): void;
   /** A rate limit has held it back for this long. */
   throttled?(ms: number): void;
-  pagingEnded?(reason: string): void;
+  /** Something that an operator should know, though the read goes on. The text holds no secret. */
+  warned?(text: string): void;
 }
 
 /** What requests need from whoever runs them: an activity, or a command that runs without Temporal. */

@@ -31,22 +31,25 @@ export async function send(endpoint: Endpoint, request: HttpRequest, context: Ht
   throw await statusFailure(response, context.secrets, endpoint.classify?.(response) ?? traitsOf(response));
 }
 
-/** Like `send`, but resolves with any status. It paces, signs in, follows redirects, and renews a token once on a 401. */
+/** Like `send`, but resolves with any status. It paces, signs in, follows redirects, and renews a refused token once. */
 export async function exchange(endpoint: Endpoint, request: HttpRequest, context: HttpContext): Promise<HttpResponse> {
   const { grant, secrets } = endpoint.auth ?? NO_AUTH;
   context.secrets.add(...secrets);
   if (!grant) return follow(endpoint, request, undefined, context);
 
-  const attempt = async (refused?: Token): Promise<[HttpResponse, Token]> => {
+  const attempt = async (refused?: Pick<Token, 'version'>): Promise<HttpResponse> => {
     const token = await context.tokens.get(grant, context, refused);
     // A session's token is a list of cookies, and an API may echo any one of them.
     context.secrets.addAcquired(token.value, ...(token.value.match(/(?<==)[^;=]{8,}/g) ?? []));
-    return [await follow(endpoint, request, token, context), token];
+    const response = await follow(endpoint, request, token, context);
+    return Object.assign(response, { token: isTrusted(endpoint, response.request) ? token : undefined });
   };
-  const [response, token] = await attempt();
-  if (response.status !== 401 || !isTrusted(endpoint, response.request)) return response;
+  const response = await attempt();
+  const isEnded =
+    grant.isSession && response.status === 403 && (endpoint.classify ?? traitsOf)(response).kind === 'credential';
+  if (!response.token || (response.status !== 401 && !isEnded)) return response;
   response.discard();
-  return (await attempt(token))[0];
+  return attempt(response.token);
 }
 
 async function follow(

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { Readable } from 'node:stream';
-import type { HttpRequest } from './request.js';
+import { codeOf, Failure } from '../model/failure.js';
+import { describeRequest, type HttpRequest } from './request.js';
 
 export type ResponseHeaders = Record<string, string | string[] | undefined>;
 
@@ -15,6 +16,10 @@ export interface ResponseBody {
 }
 
 export class HttpResponse {
+  /** Reading it as text has met bytes that its charset does not have. */
+  hasInvalidText = false;
+  /** The token that its request was sent with. */
+  token?: { version: number };
   #bytes?: Promise<Buffer>;
   #chunks: AsyncIterable<Buffer>;
 
@@ -24,6 +29,8 @@ export class HttpResponse {
     readonly status: number,
     readonly headers: ResponseHeaders,
     private readonly body: ResponseBody,
+    /** In place of the one that it declares. */
+    private readonly charset?: string,
   ) {
     this.#chunks = body.chunks;
   }
@@ -31,6 +38,11 @@ export class HttpResponse {
   /** An answer that did not come over the wire. */
   static of(request: HttpRequest, bytes: Buffer): HttpResponse {
     return new HttpResponse(request, 200, {}, { chunks: Readable.from([bytes]), liftDeadline() {}, discard() {} });
+  }
+
+  /** The cookies that it sets, each as `name=value`. */
+  get cookies(): string[] {
+    return [this.headers['set-cookie'] ?? []].flat().map((cookie) => cookie.split(';')[0]!.trim());
   }
 
   get ok(): boolean {
@@ -47,15 +59,16 @@ export class HttpResponse {
     return (this.#bytes ??= concatenate(this.#chunks));
   }
 
-  /** The first chunks of a body that is longer than `size`. They stay part of what is read afterwards. */
-  async peek(size: number): Promise<Buffer | undefined> {
+  /** The first chunks of a body that is longer than `size`, or still arriving after `ms`. They are read again later. */
+  async peek(size: number, ms = Infinity): Promise<Buffer | undefined> {
     const rest = this.#chunks[Symbol.asyncIterator]();
     const head: Buffer[] = [];
     this.#chunks = (async function* (): AsyncGenerator<Buffer> {
       yield* head.splice(0);
       yield* { [Symbol.asyncIterator]: () => rest };
     })();
-    for (let length = 0; length <= size; length += head.at(-1)!.length) {
+    const deadline = Date.now() + ms;
+    for (let length = 0; length <= size && Date.now() < deadline; length += head.at(-1)!.length) {
       const next = await rest.next();
       if (next.done) return undefined;
       head.push(next.value);
@@ -71,17 +84,38 @@ export class HttpResponse {
   /** The whole body as UTF-8 without a byte order mark, whichever charset it declares. */
   async utf8(): Promise<Buffer> {
     const bytes = await this.bytes();
-    const { charset } = this;
-    if (/^utf-?8$/i.test(charset) && bytes[0] !== BYTE_ORDER_MARK && isUtf8(bytes)) return bytes;
-    return Buffer.from(new TextDecoder(charset).decode(bytes));
+    if (this.encoding === 'utf-8' && bytes[0] !== BYTE_ORDER_MARK && isUtf8(bytes)) return bytes;
+    return Buffer.from(this.#decoder()(bytes, false));
   }
 
   async text(): Promise<string> {
     return (await this.utf8()).toString();
   }
 
-  get charset(): string {
-    return /charset="?([\w-]+)/i.exec(this.header('content-type') ?? '')?.[1] ?? 'utf-8';
+  /** Throws a `Failure` if the charset that it declares is not known. */
+  get encoding(): string {
+    const label =
+      this.charset ?? /charset=["']?([\w:.-]{1,40})/i.exec(this.header('content-type') ?? '')?.[1] ?? 'utf-8';
+    try {
+      return new TextDecoder(label).encoding;
+    } catch {
+      const message = `The response to ${describeRequest(this.request)} declares the charset "${label}", which is not known. Name the right one in the setting \`charset\`.`;
+      throw new Failure(message, { kind: 'response', summary: 'unknown charset' });
+    }
+  }
+
+  /** Decodes one chunk after another. A strict decoder reads along, only to tell whether anything is replaced. */
+  #decoder(): (chunk: Buffer | undefined, stream: boolean) => string {
+    const [lenient, strict] = [false, true].map((fatal) => new TextDecoder(this.encoding, { fatal }));
+    return (chunk, stream) => {
+      try {
+        if (!this.hasInvalidText) strict!.decode(chunk, { stream });
+      } catch (error) {
+        if (codeOf(error) !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw error;
+        this.hasInvalidText = true;
+      }
+      return lenient!.decode(chunk, { stream });
+    };
   }
 
   /** The body as it arrives, for a download or an event stream that may outlast the request timeout. */
@@ -93,9 +127,9 @@ export class HttpResponse {
 
   /** The body as it arrives, as text. */
   async *textStream(): AsyncGenerator<string> {
-    const decoder = new TextDecoder(this.charset);
-    for await (const chunk of this.stream()) yield decoder.decode(chunk, { stream: true });
-    yield decoder.decode();
+    const decode = this.#decoder();
+    for await (const chunk of this.stream()) yield decode(chunk, true);
+    yield decode(undefined, false);
   }
 
   /** Frees the connection of a body that nobody will read. */

@@ -13,12 +13,29 @@ export function waitUntil(header: string | undefined, now: number): number | und
   if (!header?.trim()) return undefined;
   const number = Number(header);
   const time = Number.isNaN(number)
-    ? Date.parse(header)
+    ? parseHttpDate(header)
     : number > 1e12
       ? number
       : number * SECOND + (number > 1e9 ? 0 : now);
   // A clock or a header that is far off must not park a connector for good.
   return Number.isNaN(time) ? undefined : Math.min(Math.max(time - now, 0), DAY);
+}
+
+/** An HTTP date is in UTC, also in the asctime form, which does not say so. */
+function parseHttpDate(text: string): number {
+  return Date.parse(/\d\d:\d\d:\d\d \d{4}\s*$/.test(text) ? `${text} GMT` : text);
+}
+
+/** The single `RateLimit` header lists quotas as `"name";r=0;t=30`, and in older drafts as `remaining=0, reset=30`. */
+function waitInRateLimit(header = '', isRefused: boolean, now: number): number | undefined {
+  const quotas = /\bremaining\s*=/i.test(header) ? [header] : header.split(',');
+  const waits = quotas.flatMap((quota) => {
+    const [remaining, reset] = [/\b(?:r|remaining)\s*=\s*(\d+)/i, /\b(?:t|reset)\s*=\s*(\d+)/i].map(
+      (field) => field.exec(quota)?.[1],
+    );
+    return remaining === '0' || (isRefused && remaining === undefined) ? (waitUntil(reset, now) ?? []) : [];
+  });
+  return waits.length > 0 ? Math.max(...waits) : undefined;
 }
 
 /** How long the response's headers ask the client to wait, if they do. */
@@ -27,6 +44,8 @@ export function askedWait(response: HttpResponse, now = Date.now()): number | un
   if (direct !== undefined) return direct;
   const toWait = waitUntil(response.header('x-ratelimit-towait-sec'), now);
   if (toWait) return toWait;
+  const listed = waitInRateLimit(response.header('ratelimit'), response.status === 429, now);
+  if (listed !== undefined) return listed;
   const spent = QUOTA_PREFIXES.find((prefix) => {
     const remaining = response.header(`${prefix}-remaining`);
     return remaining === undefined ? response.status === 429 && response.header(`${prefix}-reset`) : remaining === '0';
@@ -49,7 +68,7 @@ export async function statusFailure(
   secrets: Secrets,
   traits = traitsOf(response),
 ): Promise<Failure> {
-  const excerpt = secrets.excerpt(await response.text().catch(() => '')).trim();
+  const excerpt = secrets.excerpt(await response.text().catch(() => response.bytes().then(String, () => ''))).trim();
   const wait = traits.retryAfterMs ? ` and asked for a wait of ${Math.ceil(traits.retryAfterMs / SECOND)} s` : '';
   return new Failure(
     `${describeRequest(response.request)} answered ${traits.summary}${wait}${excerpt ? `: ${excerpt}` : '.'}`,

@@ -1,7 +1,8 @@
 // The index task: finds the objects that have changed, and delivers them as a connector's pages are delivered.
+import { Connections } from '../delivery/connections.js';
 import { Delivery } from '../delivery/delivery.js';
 import type { Routing } from '../delivery/routing.js';
-import type { Sink } from '../delivery/target.js';
+import { writing } from '../delivery/target.js';
 import type { JsonNode } from '../json/node.js';
 import { jobId, type TaskCounts } from '../model/job.js';
 import { newPass } from '../model/pass.js';
@@ -36,6 +37,8 @@ export class Indexing {
   readonly #index?: ObjectIndex;
   /** What the index said of each object of the current page. */
   readonly #fates = new Map<string, Fate>();
+  /** Its own, since the index's writer belongs to this task. */
+  readonly #connections = new Connections();
   #tally: Tally = { records: 0, unchanged: 0, missing: 0 };
 
   constructor(
@@ -44,8 +47,8 @@ export class Indexing {
     private readonly context: TaskContext,
   ) {
     const { input, store, sealer, http } = context;
-    const elastic = destination.routing.targets.find(({ name }) => name === task.target)?.elastic;
-    this.#index = elastic && new ObjectIndex(elastic, task.endpointtype, input.startedAt, http);
+    const index = destination.routing.targets.find(({ name }) => name === task.target)?.index;
+    this.#index = index && new ObjectIndex(index, task.endpointtype, input.startedAt, http);
     this.#hashes = new ContentHashes(store, {
       job: input.job,
       order: input.order,
@@ -73,6 +76,7 @@ export class Indexing {
       }
     } finally {
       await delivery.close();
+      await this.#connections.close();
     }
     const counts = this.#counts(delivery.progress);
     if (!counts.rejected) return { counts };
@@ -85,15 +89,16 @@ export class Indexing {
     const { input, store, dataDir, http, fence, sealer } = this.context;
     const { routing } = this.destination;
     const index = this.#index;
-    const sink: Sink | undefined = index && {
-      write: (batch) =>
+    const open =
+      index &&
+      writing((batch) =>
         index.write(batch, this.task.indexmethod, (key, fate) => {
           if (this.#fates.get(key) !== 'created') this.#fates.set(key, fate);
           if (fate === 'missing') this.#tally.missing++;
         }),
-    };
+      );
     const targets = routing.targets.map((target) =>
-      sink && target.name === this.task.target ? { name: target.name, open: () => sink } : target,
+      open && target.name === this.task.target ? { name: target.name, id: '', open } : target,
     );
     return Delivery.open({
       device: input.job,
@@ -101,6 +106,9 @@ export class Indexing {
       routing: { ...routing, targets },
       stream: `${jobId(input.job)}/${input.order}`,
       pass: newPass(input.run, { from: input.startedAt, to: input.startedAt }, null),
+      // A job fails on any object that is rejected, and its next run sends them again.
+      acceptsDeadLetters: true,
+      connections: this.#connections,
       fence,
       store,
       dataDir,

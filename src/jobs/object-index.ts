@@ -1,11 +1,5 @@
-// The objects of one endpoint type in Elasticsearch: an index of their own, with each object under its key.
-import {
-  blamesDocument,
-  describeItem,
-  type BulkItem,
-  type BulkOperation,
-  type ElasticClient,
-} from '../delivery/elastic-client.js';
+// The objects of one endpoint type in a target that is an index, each under its key.
+import type { Collection, DocumentChange, DocumentIndex } from '../delivery/document-index.js';
 import { sendInParts } from '../delivery/parts.js';
 import type { Batch } from '../delivery/target.js';
 import type { HttpContext } from '../http/context.js';
@@ -22,8 +16,8 @@ const MAX_KEY_BYTES = 512;
 const PURGE_AT_ONCE = 10_000;
 
 /** As text, `type:company` would also find, and purge, the type `company-contact`. */
-const KEYWORD = { type: 'keyword' };
-const MAPPINGS = { properties: { key: KEYWORD, type: KEYWORD, tag: KEYWORD, [MODIFIED]: { type: 'date' } } };
+const FIELDS = { key: 'keyword', type: 'keyword', tag: 'keyword', [MODIFIED]: 'date' } as const;
+const ACTIONS = { POST: 'replace', PUT: 'upsert', PATCH: 'merge' } as const;
 
 export type Fate = 'created' | 'updated' | 'missing';
 
@@ -35,64 +29,60 @@ export function keyOf(object: JsonNode, endpointtype: string): string | undefine
 }
 
 export class ObjectIndex {
-  readonly #index: string;
+  readonly #collection: Collection;
 
   constructor(
-    private readonly client: ElasticClient,
+    index: DocumentIndex,
     private readonly endpointtype: string,
     private readonly runStartedAt: number,
-    private readonly http: HttpContext,
+    http: HttpContext,
   ) {
-    this.#index = `${client.index}-${endpointtype}`;
+    this.#collection = index.collection(endpointtype, http);
   }
 
-  async create(): Promise<void> {
-    try {
-      await this.client.request('PUT', `/${encodeURIComponent(this.#index)}`, { mappings: MAPPINGS }, this.http);
-    } catch (error) {
-      // It exists, or this account may not make it. Any other trouble with it shows in the first write.
-      if (!(error instanceof Failure) || ![400, 403].includes(error.traits.status ?? 0)) throw error;
-    }
+  create(): Promise<void> {
+    return this.#collection.prepare(FIELDS);
   }
 
   /** Marks unchanged objects as current, so that no purge takes them for stale. Resolves with the keys that it lacks. */
   async touch(keys: string[]): Promise<Set<string>> {
-    const source = JSON.stringify({ doc: { [MODIFIED]: this.#now } });
+    const document = JSON.stringify({ [MODIFIED]: this.#now });
     const absent = new Set<string>();
     for (let from = 0; from < keys.length; from += LIMITS.events) {
       const part = keys.slice(from, from + LIMITS.events);
-      const answer = await this.client.bulk(
-        part.map((id) => ({ action: 'update', index: this.#index, id, source })),
-        this.http,
-      );
-      if (!Array.isArray(answer)) throw new Failure(answer.reason, { kind: 'target', summary: 'request too large' });
-      for (const [offset, item] of answer.entries()) if (fateOf(item) === 'missing') absent.add(part[offset]!);
+      const outcomes = await this.#collection.change(part.map((key) => ({ action: 'merge', key, document })));
+      if (!Array.isArray(outcomes))
+        throw new Failure(outcomes.reason, { kind: 'target', summary: 'request too large' });
+      for (const [offset, outcome] of outcomes.entries()) {
+        if (typeof outcome === 'object')
+          throw new Failure(outcome.rejected, { kind: 'target', summary: 'object refused' });
+        if (outcome === 'missing') absent.add(part[offset]!);
+      }
     }
     return absent;
   }
 
   write(batch: Batch, method: TaskOf<'index'>['indexmethod'], tell: (key: string, fate: Fate) => void): Promise<void> {
     return sendInParts(batch, LIMITS, async (events, from) => {
-      const operations = events.map((event) => this.#operation(JsonNode.parse(event), method));
-      const culprit = operations.findIndex(({ id }) => id === '' || Buffer.byteLength(id) > MAX_KEY_BYTES);
+      const changes = events.map((event) => this.#changeTo(JsonNode.parse(event), ACTIONS[method]));
+      const culprit = changes.findIndex(({ key }) => key === '' || Buffer.byteLength(key) > MAX_KEY_BYTES);
       if (culprit >= 0) return { reason: `Its key is missing, or longer than ${MAX_KEY_BYTES} bytes.`, culprit };
-      const answer = await this.client.bulk(operations, this.http);
-      if (!Array.isArray(answer)) return answer;
-      for (const [offset, item] of answer.entries()) {
-        if (blamesDocument(item)) batch.reject(from + offset, describeItem(item));
-        else tell(operations[offset]!.id, fateOf(item));
+      const outcomes = await this.#collection.change(changes);
+      if (!Array.isArray(outcomes)) return outcomes;
+      for (const [offset, outcome] of outcomes.entries()) {
+        if (typeof outcome === 'object') batch.reject(from + offset, outcome.rejected);
+        else tell(changes[offset]!.key, outcome);
       }
       return undefined;
     });
   }
 
   /** Yields how many objects each request deleted. */
-  async *purge(text: string): AsyncGenerator<number> {
+  async *purge(query: string): AsyncGenerator<number> {
     // However long this run has taken, what it has seen is not stale.
-    const spared = text.includes(MODIFIED) ? [{ range: { [MODIFIED]: { gte: isoTime(this.runStartedAt) } } }] : [];
-    const query = { bool: { filter: { query_string: { query: text, default_operator: 'AND' } }, must_not: spared } };
+    const spared = query.includes(MODIFIED) ? { field: MODIFIED, from: this.runStartedAt } : undefined;
     for (let deleted = PURGE_AT_ONCE; deleted > 0;) {
-      deleted = await this.client.deleteByQuery(query, this.http, this.#index, PURGE_AT_ONCE);
+      deleted = await this.#collection.delete(query, PURGE_AT_ONCE, spared);
       yield deleted;
     }
   }
@@ -102,22 +92,9 @@ export class ObjectIndex {
     return isoTime(Math.max(Date.now(), this.runStartedAt));
   }
 
-  #operation(object: JsonNode, method: TaskOf<'index'>['indexmethod']): BulkOperation {
+  #changeTo(object: JsonNode, action: DocumentChange['action']): DocumentChange {
     const members = object.entries().filter(([name]) => name !== MODIFIED);
     const fields = members.map(([name, value]) => `${JSON.stringify(name)}:${value.json},`).join('');
-    const document = `{${fields}"${MODIFIED}":"${this.#now}"}`;
-    const place = { index: this.#index, id: keyOf(object, this.endpointtype) ?? '' };
-    return method === 'POST'
-      ? { action: 'index', ...place, source: document }
-      : { action: 'update', ...place, source: `{"doc":${document},"doc_as_upsert":${method === 'PUT'}}` };
+    return { action, key: keyOf(object, this.endpointtype) ?? '', document: `{${fields}"${MODIFIED}":"${this.#now}"}` };
   }
-}
-
-function fateOf(item: BulkItem): Fate {
-  const { status } = item;
-  if (status < 300) return status === 201 ? 'created' : 'updated';
-  if (item.error?.type === 'document_missing_exception') return 'missing';
-  const retryable = status === 409 || status === 429 || status >= 500;
-  const traits = { kind: 'target', summary: `status ${status}`, retryable } as const;
-  throw new Failure(`_bulk answered an object with ${describeItem(item)}`, traits);
 }

@@ -1,4 +1,4 @@
-import type { ElasticClient } from '../delivery/elastic-client.js';
+import type { DocumentIndex } from '../delivery/document-index.js';
 import { ObjectIndex } from './object-index.js';
 import type { TaskOf } from './schema.js';
 import type { Outcome, TaskContext } from './task.js';
@@ -15,10 +15,10 @@ export function purgeQuery(written: string): string {
   return query;
 }
 
-export async function purge(task: TaskOf<'purge'>, client: ElasticClient, context: TaskContext): Promise<Outcome> {
-  const index = new ObjectIndex(client, task.endpointtype, context.input.startedAt, context.http);
+export async function purge(task: TaskOf<'purge'>, index: DocumentIndex, context: TaskContext): Promise<Outcome> {
+  const objects = new ObjectIndex(index, task.endpointtype, context.input.startedAt, context.http);
   let { purged } = (context.checkpoint as { purged: number } | undefined) ?? { purged: 0 };
-  for await (const deleted of index.purge(purgeQuery(task.query))) {
+  for await (const deleted of objects.purge(purgeQuery(task.query))) {
     purged += deleted;
     context.report({ purged }, { purged });
   }

@@ -18,6 +18,14 @@ const TO_CLOSING = 2;
 
 export class JsonError extends SyntaxError {
   override name = 'JsonError';
+
+  constructor(
+    message: string,
+    /** The text is valid as far as it goes. */
+    readonly isEarlyEnd = false,
+  ) {
+    super(message);
+  }
 }
 
 function byteClass(test: (char: string) => boolean): Uint8Array {
@@ -184,7 +192,7 @@ function scanDigits(bytes: Buffer, start: number): number {
 }
 
 export function unexpected(bytes: Buffer, at: number): JsonError {
-  if (at >= bytes.length) return new JsonError(`it ends early, after ${bytes.length} bytes`);
+  if (at >= bytes.length) return new JsonError(`it ends early, after ${bytes.length} bytes`, true);
   return new JsonError(`unexpected ${JSON.stringify(String.fromCharCode(bytes[at]!))} at byte ${at}`);
 }
 

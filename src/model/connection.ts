@@ -6,7 +6,7 @@ import { MINUTE } from './window.js';
 export type ConnectionStatus = 'Connected' | 'Connecting…' | 'Connection Fault';
 
 /** These come after the API has answered. */
-const PAST_THE_API: FailureKind[] = ['response', 'target', 'throttled'];
+const PAST_THE_API: FailureKind[] = ['response', 'target', 'throttled', 'storage'];
 
 /** Null while the connector is parked. The reason for a fault is its last error. */
 export function connectionOf(memo: ConnectorMemo | undefined, now: number): ConnectionStatus | null {

@@ -1,9 +1,16 @@
+import type { Doubt } from './ending.js';
 import type { Window } from './window.js';
 
-export type GapCause = 'cursor moved by hand' | 'retention passed' | 'chunk failed' | 'not read';
+export type GapCause =
+  'cursor moved by hand' | 'retention passed' | 'chunk failed' | 'not read' | 'in doubt' | 'state lost';
+
+/** Workflow state must stay small. Beyond this many gaps, the oldest doubts are joined. */
+const MOST_GAPS_WITH_DOUBTS = 500;
 
 export interface Gap extends Window {
   cause: GapCause;
+  /** What the API said against it. Of gaps that have been joined, the latest. */
+  doubt?: Doubt;
 }
 
 /** What a connector has collected, and what it knowingly has not. Both lists are sorted and disjoint. */
@@ -40,16 +47,31 @@ export function withCollected({ collected, gaps }: Coverage, window: Window): Co
 
 /** Records the part of `gap` that was never collected. */
 export function withGap({ collected, gaps }: Coverage, gap: Gap): Coverage {
-  const { cause } = gap;
-  const missing = collected.reduce<Window[]>(withoutRange, [gap]);
-  const alike = missing.reduce(
-    withRange,
-    gaps.filter((other) => other.cause === cause),
-  );
-  const others = withoutRange(
-    gaps.filter((other) => other.cause !== cause),
-    gap,
-  );
-  const all = [...others, ...alike.map(({ from, to }) => ({ from, to, cause }))];
-  return { collected, gaps: all.sort((a, b) => a.from - b.from) };
+  const all = [...withoutRange(gaps, gap), ...collected.reduce<Gap[]>(withoutRange, [gap])];
+  const joined: Gap[] = [];
+  for (const each of all.sort((a, b) => a.from - b.from)) {
+    const last = joined.at(-1);
+    const isAlike = last?.to === each.from && last.cause === each.cause && last.doubt?.kind === each.doubt?.kind;
+    joined.push(isAlike ? { ...each, from: joined.pop()!.from } : each);
+  }
+  return { collected, gaps: joined };
+}
+
+/** A doubt also takes back what an earlier reading of the window had collected. */
+export function withDoubt(coverage: Coverage, window: Window, doubt: Doubt): Coverage {
+  if (window.from >= window.to) return coverage;
+  const doubted = ({ collected, gaps }: Coverage, gap: Gap): Coverage =>
+    withGap({ collected: withoutRange(collected, gap), gaps }, gap);
+  const changed = doubted(coverage, { ...window, cause: 'in doubt', doubt });
+  const [oldest, next] = changed.gaps.length > MOST_GAPS_WITH_DOUBTS ? doubtsIn(changed) : [];
+  return oldest && next ? doubted(changed, { ...next, from: oldest.from }) : changed;
+}
+
+export function doubtsIn({ gaps }: Coverage, kind?: Doubt['kind']): Gap[] {
+  return gaps.filter(({ doubt }) => doubt && doubt.kind === (kind ?? doubt.kind));
+}
+
+/** Counts the windows that were in doubt as collected after all. */
+export function withoutDoubts(coverage: Coverage, kind?: Doubt['kind']): Coverage {
+  return doubtsIn(coverage, kind).reduce((rest, { from, to }) => withCollected(rest, { from, to }), coverage);
 }

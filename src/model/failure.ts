@@ -8,6 +8,8 @@ export type FailureKind =
   | 'response' // a response arrived that cannot be shipped
   | 'target' // a destination did not accept a batch
   | 'config' // the config does not work on this worker
+  | 'storage' // the data dir cannot be read or written
+  | 'crash' // workers die while they are at one page
   | 'internal';
 
 export interface FailureTraits {
@@ -21,6 +23,8 @@ export interface FailureTraits {
   /** How long the other side asked to be left alone. */
   retryAfterMs?: number;
   status?: number;
+  /** The page at the cursor would become nothing but dead letters, and waits for `pollard dead-letters allow`. */
+  isHeld?: boolean;
 }
 
 /** Why a poll cannot go on. The message is for the operator: what happened, and what to do. */
@@ -36,6 +40,14 @@ export class Failure extends Error {
 
   static from(error: unknown): Failure {
     if (error instanceof Failure) return error;
+    const code = codeOf(error) ?? '';
+    if (/^(SQLITE_|ENOSPC|EDQUOT|EROFS)/.test(code)) {
+      const [summary, advice] = /CORRUPT|NOTADB/.test(code)
+        ? ['store.db in the data dir is damaged', 'Stop the workers, and restore it from a backup or delete it.']
+        : ['the data dir cannot be written', 'If its disk is full, free some space.'];
+      const message = `On the worker, ${summary} (${messageOf(error)}). ${advice}`;
+      return new Failure(message, { kind: 'storage', summary, retryable: true });
+    }
     return new Failure(messageOf(error), { kind: 'internal', summary: 'unexpected error', retryable: true });
   }
 }

@@ -23,6 +23,10 @@ export function replayDeviceOf(device: string): string {
   return `${device}@replay`;
 }
 
+export function configPartId(device: string, change: string, index: number): string {
+  return `config/${device}/${change}/${index}`;
+}
+
 export function credentialId(name: string): string {
   return `credential/${name}`;
 }

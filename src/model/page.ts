@@ -1,13 +1,31 @@
+import type { Doubt, Ending } from './ending.js';
+
 /** Where a source stands: any JSON that only the source understands. It is sealed before it is stored. */
 export type Position = object;
+
+/** Something that the API listed and that cannot become an event. It becomes a dead letter. */
+export interface BadRecord {
+  /** What there is of it, as one JSON value on one line. */
+  json: string;
+  reason: string;
+  /** Its detail call answers "not found". Many of these in a row mean a wrong URL. */
+  isGone?: boolean;
+}
 
 export interface Page {
   /** Each event is one JSON value on one line, in the bytes that the API sent. */
   events: Buffer[];
+  badRecords?: BadRecord[];
+  /** A detail call of this page has been answered, so its URL is right. */
+  hasDetails?: boolean;
   /** Where to go on after this page. On the last page, what the next window starts from (a persistent token). */
   position: Position | null;
   /** The window holds nothing further. */
   last: boolean;
+  /** On the last page: why the paging stopped. */
+  ending?: Ending;
+  /** The window must not count as collected. */
+  doubt?: Doubt;
   /** Part of a response that is still being read: a checkpoint, but a wasteful place to stop. */
   midway?: boolean;
   /** The source asks for this much rest before its next request. */

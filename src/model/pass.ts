@@ -12,6 +12,18 @@ export interface Pass {
   progress: Progress;
   /** Failed tries of the current page, in this poll. */
   failures: number;
+  /** Workers that have died at the current page. */
+  deaths?: number;
+  /** How many pages the reading before this one got through, before the API refused the next. */
+  refusedAfter?: number;
+  /** It reads again what was in doubt. The doubted reading got this many events. */
+  doubtedCount?: number;
+  /** `dead-letters allow` was given when this many pages had been delivered. */
+  allowedAfter?: number;
+  /** In place of `progress.request`, which version 1 did not store. */
+  request?: string;
+  /** Of a chunk: the end of a wait that the API asked for. */
+  notBefore?: number;
 }
 
 export function newPass(id: string, window: Window, position: Sealed<Position> | null): Pass {
@@ -29,6 +41,10 @@ export interface FetchInput {
   maxPages?: number;
   /** The poll request that this run serves. */
   request?: string;
+  /** The window has been read before, and will not wait for a record that is gone. */
+  isRepeat?: boolean;
+  /** The open dead letters of the window are to be sent again too. */
+  resendsLetters?: boolean;
 }
 
 export interface FetchResult {
@@ -39,4 +55,19 @@ export interface FetchResult {
   failure?: FailureReport;
   /** The rest to take before the next run. A failure without one has used up its retries. */
   pauseMs?: number;
+  /** How much of that rest the API asked for. No change of config cuts it short. */
+  askedMs?: number;
+  deaths?: number;
+  /** Something that an operator should know, although the pages were delivered. It holds no secret. */
+  warning?: string;
 }
+
+/** What a fetch tells in its heartbeats. */
+export interface FetchHeartbeat extends FetchResult {
+  /** The attempt that last delivered a page. Each attempt after it is a worker that died without one. */
+  advancedIn?: number;
+  /** What it has been waiting for, and since when. */
+  waiting?: { on: WaitedFor; since: number };
+}
+
+export type WaitedFor = 'the API' | 'the targets';

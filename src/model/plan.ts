@@ -1,15 +1,18 @@
 import type { ReplayPlan } from './replay.js';
 import type { Schedule } from './schedule.js';
 import type { Sealed } from './sealed.js';
-import type { ConfigOrigin } from './status.js';
+import type { ConfigOrigin, ConnectorMemo, Member } from './status.js';
 
 /** A device's part of the config file as workflows carry it, with a name for this version of it. */
 export interface SealedConfig {
   revision: string;
+  /** All of it, or of a large one the first part. */
   sealed: Sealed;
+  /** The workflows that hold the further parts, in order. */
+  parts?: string[];
 }
 
-/** Tells an activity which workflow to ask for the config, so that the config is not in history once for each poll. */
+/** Tells an activity which workflow to ask for the config, so that the config is in history only once. */
 export interface ConfigRef {
   holder: string;
   revision: string;
@@ -22,8 +25,23 @@ export interface ConnectorPlan {
   workflow: string;
   /** Changes with the endpoint or tenant, which makes a saved page or token meaningless. */
   identity: string;
+  /** See `Member`. */
+  template?: string;
+  /** Names the endpoint to which its dedupe keys belong. */
+  endpoint?: string;
+  /** In the config of version 1 that this one replaces: the connector's name, and the request of its saved page. */
+  former?: { name: string; request?: string };
   schedule: Schedule;
   replay?: ReplayPlan;
+}
+
+/** Of the members that a config leaves out, the one that is this connector with another value in its name. */
+export function renamedFrom(
+  { template, former, workflow }: Pick<ConnectorPlan, 'template' | 'former' | 'workflow'>,
+  left: Member[],
+): Member | undefined {
+  const candidates = left.filter((member) => template && !member.removed && member.workflow === workflow);
+  return candidates.find((member) => member.template === template || member.name === former?.name);
 }
 
 export interface DevicePlan {
@@ -44,10 +62,22 @@ export interface PollRequest {
 export interface Assignment {
   device: string;
   plan: ConnectorPlan;
-  config: SealedConfig;
+  /** The device's workflow holds the config. In version 1, each connector had a copy of its own. */
+  config: Pick<SealedConfig, 'revision'> & Partial<SealedConfig>;
   /** Ends a `stop`, as `pollard start` does. */
   resume: boolean;
   request?: PollRequest;
+  file?: string;
+  /** For a new workflow: the state of the one that it takes over from. */
+  inherited?: Inheritance;
+}
+
+/** What an ended or renamed workflow leaves. Its memo stands in for a state that cannot be had any more. */
+export interface Inheritance {
+  state?: unknown;
+  memo?: ConnectorMemo;
+  /** Neither is left: nothing is known of what it collected since this time. */
+  lostSince?: number;
 }
 
 /** A new config for a device. */
@@ -58,6 +88,12 @@ export interface Change {
   config: SealedConfig;
   origin: ConfigOrigin;
   request?: PollRequest;
+  /** The config file, for the commands that messages suggest. */
+  file?: string;
+  /** The members of the device's last workflow, if that has been ended from outside. */
+  members?: Member[];
+  /** It only brings back workflows that were ended from outside, so a `stop` stays in force. */
+  isRevival?: boolean;
 }
 
 /** The signals without arguments that devices and connectors take. */

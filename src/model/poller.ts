@@ -1,13 +1,17 @@
 // The rules of live polling, as changes to one plain state. The connector workflow adds only time and activities.
-import { withCollected, withGap, withoutRange, withRange, type Coverage, type GapCause } from './coverage.js';
+import { withGap, withoutRange, withRange, type Coverage, type Gap, type GapCause } from './coverage.js';
+import type { Ending } from './ending.js';
 import type { FailureReport } from './failure.js';
 import type { Position } from './page.js';
-import { newPass, type FetchResult, type Pass } from './pass.js';
+import { newPass, type Pass } from './pass.js';
 import type { PollRequest } from './plan.js';
-import { addCounts, NO_COUNTS, type Counts } from './progress.js';
+import { NO_COUNTS, type Counts } from './progress.js';
+import type { Narrowing } from './refusals.js';
+import type { Rereads } from './rereads.js';
 import { pauseAfter } from './retry.js';
 import { firstCursor, horizon, nextWindow, sweepSpan, type Schedule } from './schedule.js';
 import type { Sealed } from './sealed.js';
+import type { Retrying, Warning } from './status.js';
 import { cut, type Window } from './window.js';
 
 /** One poll: it finishes the open pass, catches up to the time at which it began, and sweeps. */
@@ -20,6 +24,13 @@ export interface Poll {
   span: Window | null;
   pages: number;
   counts: Counts;
+  /** Why the paging of its last window stopped. */
+  ending?: Ending;
+  /** What it gave up to the retention. */
+  expired?: Gap;
+  /** What made it leave out a part of its sweep. */
+  sweepFailure?: FailureReport;
+  warning?: string;
 }
 
 export interface OpenPass extends Pass {
@@ -29,9 +40,13 @@ export interface OpenPass extends Pass {
   stuck: boolean;
   /** Events from this time on may show after it has been read. */
   settledTo: number;
+  /** The API's retention has reached this time since the pass began, so what lies before it may be incomplete. */
+  expiredTo?: number;
 }
 
 export interface Poller {
+  /** Absent while a history of version 1 is replayed, which must meet the rules that made it. */
+  version?: 2;
   cursor: number | null;
   /** What the last finished window left for the next: a persistent token or link. */
   position: Sealed<Position> | null;
@@ -49,6 +64,15 @@ export interface Poller {
   failedPolls: number;
   /** When the first of the failed polls began. */
   failingSince?: number;
+  /** The current page has failed, and is about to be tried again. */
+  retrying?: Retrying;
+  /** The end of a wait that the API asked for. */
+  notBefore?: number;
+  narrowing?: Narrowing;
+  rereads?: Rereads;
+  /** Why the last sweep was not complete. */
+  sweepFailure?: FailureReport;
+  warning?: Warning;
 }
 
 export function newPoller(): Poller {
@@ -70,12 +94,22 @@ export function newPoller(): Poller {
 }
 
 export function beginPoll(poller: Poller, schedule: Schedule, now: number): Poll {
-  if (schedule.retentionMs !== undefined && poller.cursor !== null) {
-    const oldest = cut(now - schedule.retentionMs, schedule.resolution);
-    if (poller.cursor < oldest) skipTo(poller, oldest, 'retention passed');
-  }
-  poller.poll = { beganAt: now, span: null, pages: 0, counts: NO_COUNTS };
+  const expired = expire(poller, schedule, now);
+  poller.poll = { beganAt: now, span: null, pages: 0, counts: NO_COUNTS, expired };
   return poller.poll;
+}
+
+/** Gives up what the API no longer holds. A window that is half read goes on, or it might never be finished. */
+function expire(poller: Poller, { retentionMs, resolution }: Schedule, now: number): Gap | undefined {
+  const { cursor, pass } = poller;
+  const oldest = cut(now - (retentionMs ?? now), resolution);
+  if (cursor === null || cursor >= oldest) return undefined;
+  const isUnderWay = pass && !pass.sweeping && pass.progress.sequence > 0 && !poller.failure?.refused;
+  if (!poller.version || !isUnderWay) return skipTo(poller, oldest, 'retention passed');
+  const gap: Gap = { from: pass.expiredTo ?? cursor, to: Math.min(oldest, pass.window.to), cause: 'retention passed' };
+  pass.expiredTo = gap.to;
+  poller.coverage = withGap(poller.coverage, gap);
+  return gap.from < gap.to ? gap : undefined;
 }
 
 /** Makes the poll in progress, or the next one at once, serve `request`. */
@@ -90,12 +124,14 @@ export function requestPoll(poller: Poller, schedule: Schedule, request: PollReq
 export function nextPass(poller: Poller, poll: Poll, schedule: Schedule, newId: () => string): OpenPass | null {
   if (schedule.maxPages !== undefined && poll.pages >= schedule.maxPages) return null;
   if (poller.pass) return poller.pass;
-  const ahead = windowAhead(poller, poll, schedule);
-  const window = ahead ?? windowToSweep(poller, poll, schedule);
+  const narrowed = { ...schedule, windowMs: Math.min(schedule.windowMs, poller.narrowing?.windowMs ?? Infinity) };
+  const reread = poller.rereads?.queue.shift();
+  const ahead = reread ? undefined : windowAhead(poller, poll, narrowed);
+  const window = reread?.window ?? ahead ?? windowToSweep(poller, poll, schedule, narrowed);
   if (!window) return null;
   const settledTo = sweepSpan(schedule, horizon(schedule, poll.beganAt), true)?.from ?? window.to;
   const pass = newPass(newId(), window, ahead ? poller.position : null);
-  poller.pass = { ...pass, sweeping: !ahead, stuck: false, settledTo };
+  poller.pass = { ...pass, doubtedCount: reread?.doubtedCount, sweeping: !ahead, stuck: false, settledTo };
   return poller.pass;
 }
 
@@ -111,7 +147,7 @@ function windowAhead(poller: Poller, poll: Poll, schedule: Schedule): Window | u
   return nextWindow(schedule, poller.cursor, end);
 }
 
-function windowToSweep(poller: Poller, poll: Poll, schedule: Schedule): Window | undefined {
+function windowToSweep(poller: Poller, poll: Poll, schedule: Schedule, narrowed: Schedule): Window | undefined {
   if (poll.sweep === undefined) {
     const isDue = poll.request !== undefined || poll.beganAt - poller.sweptAt >= schedule.windowMs;
     if (isDue) poller.sweptAt = poll.beganAt;
@@ -120,60 +156,16 @@ function windowToSweep(poller: Poller, poll: Poll, schedule: Schedule): Window |
   }
   const oldest = cut(poll.beganAt - (schedule.retentionMs ?? poll.beganAt), schedule.resolution);
   const [next] = withoutRange(poll.sweep, { from: 0, to: oldest });
-  const window = next && nextWindow(schedule, next.from, next.to);
+  const window = next && nextWindow(narrowed, next.from, next.to);
   if (window) poll.sweep = withoutRange(poll.sweep, window);
   return window;
 }
 
-/** Takes in what a run of pages did. Returns the failure, if it ends the poll. */
-export function recordRun(
-  poller: Poller,
-  poll: Poll,
-  pass: OpenPass,
-  { progress, failures, failure, pauseMs }: FetchResult,
-  { persistent }: Schedule,
-  now: number,
-): FailureReport | undefined {
-  const counts = addCounts(progress.counts, pass.progress.counts, -1);
-  const advanced = progress.pages > pass.progress.pages;
-  const { from, to } = pass.window;
-  poller.counts = addCounts(poller.counts, counts);
-  poll.counts = addCounts(poll.counts, counts);
-  poll.pages += progress.pages - pass.progress.pages;
-  poll.span = { from: Math.min(from, poll.span?.from ?? from), to: Math.max(to, poll.span?.to ?? to) };
-  if (counts.events > 0) poller.lastEventAt = now;
-  Object.assign(pass, { progress, failures, stuck: pass.stuck && !advanced });
-  poller.dueAt = now + (pauseMs ?? 0);
-
-  if (progress.done) {
-    finishPass(poller, pass);
-  } else if (failure?.refused && pass.stuck && progress.pages > 0 && !persistent) {
-    // The saved page is dead, as when its token has expired: read the same window from its first page.
-    poller.pass = { ...pass, ...newPass(`${pass.id.slice(0, 36)}/${now}`, pass.window, poller.position), stuck: false };
-  } else if (failure && pauseMs === undefined) {
-    Object.assign(pass, { failures: 0, stuck: true });
-    return failure;
-  }
-  return undefined;
-}
-
-function finishPass(poller: Poller, pass: OpenPass): void {
-  poller.pass = null;
-  poller.failure = null;
-  poller.failedPolls = 0;
-  const { from, to } = pass.window;
-  poller.unsettled = withRange(withoutRange(poller.unsettled, pass.window), {
-    from: Math.max(from, pass.settledTo),
-    to,
-  });
-  if (pass.sweeping) return;
-  poller.cursor = pass.window.to;
-  poller.position = pass.progress.position;
-  poller.coverage = withCollected(poller.coverage, pass.window);
-}
-
 export function endPoll(poller: Poller, poll: Poll, schedule: Schedule, now: number, failure?: FailureReport): void {
+  const hasSwept = !failure && poll.sweep !== undefined && poller.sweptAt === poll.beganAt;
+  if (poll.sweepFailure || hasSwept) poller.sweepFailure = poll.sweepFailure;
   poller.poll = null;
+  poller.retrying = undefined;
   poller.failure = failure ?? null;
   poller.failedPolls = failure ? poller.failedPolls + 1 : 0;
   if (failure) {
@@ -186,13 +178,21 @@ export function endPoll(poller: Poller, poll: Poll, schedule: Schedule, now: num
 }
 
 /** Moves the cursor without reading, and records what that leaves out. A persistent token is kept. */
-function skipTo(poller: Poller, time: number, cause: GapCause): void {
-  if (poller.cursor !== null && poller.cursor < time) {
-    poller.coverage = withGap(poller.coverage, { from: poller.cursor, to: time, cause });
-  }
+function skipTo(poller: Poller, time: number, cause: GapCause): Gap | undefined {
+  const gap = poller.cursor !== null && poller.cursor < time ? { from: poller.cursor, to: time, cause } : undefined;
+  if (gap) poller.coverage = withGap(poller.coverage, gap);
   poller.cursor = time;
   poller.pass = null;
   poller.unsettled = [];
+  return gap;
+}
+
+/** Brings the next poll forward, as far as the API allows. */
+export function hurry(poller: Poller, now: number): void {
+  // Version 1 did not store the end of the wait, which is then the time of the next try.
+  const isAsked = poller.failure?.retryAfterMs || (poller.version && poller.pass?.failures && !poller.retrying);
+  const notBefore = poller.notBefore ?? (isAsked ? poller.dueAt : 0);
+  poller.dueAt = Math.min(poller.dueAt, Math.max(now, notBefore));
 }
 
 export type CursorMove = { time: number } | { position: Sealed<Position> } | { reset: true };
@@ -205,12 +205,14 @@ export function moveCursor(poller: Poller, move: CursorMove, schedule: Schedule,
   }
   dropPosition(poller);
   if ('position' in move) poller.position = move.position;
-  poller.dueAt = now;
+  if (poller.version) hurry(poller, now);
+  else poller.dueAt = now;
 }
 
 /** Forgets the saved page and the persistent token. The open window is read again from the cursor. */
 export function dropPosition(poller: Poller): void {
   poller.pass = null;
+  poller.rereads = undefined;
   poller.position = null;
   if (poller.poll) poller.poll.span = null;
 }

@@ -1,3 +1,4 @@
+import type { Doubt, Ending } from './ending.js';
 import type { Position } from './page.js';
 import type { Sealed } from './sealed.js';
 
@@ -38,8 +39,23 @@ export interface Progress {
   counts: Counts;
   position: Sealed<Position> | null;
   partly?: PartlyDelivered;
+  /** Names the request that the position was made for. */
+  request?: string;
+  /** The totals at the first page of the window, if the pass has read something before it. */
+  base?: { pages: number; counts: Counts };
+  ending?: Ending;
+  doubt?: Doubt;
 }
 
 export function startingAt(position: Sealed<Position> | null): Progress {
   return { sequence: 0, pages: 0, done: false, counts: NO_COUNTS, position };
+}
+
+/** How deep into its window a pass has come. */
+export function pagesOfWindow({ pages, base }: Progress): number {
+  return pages - (base?.pages ?? 0);
+}
+
+export function countsOfWindow({ counts, base }: Progress): Counts {
+  return addCounts(counts, base?.counts ?? NO_COUNTS, -1);
 }

@@ -1,9 +1,12 @@
 // The rules of a replay, as changes to one plain state. What is done is known from ranges, never from child workflows.
-import { withCollected, withGap, withoutRange, withRange, type Coverage } from './coverage.js';
+import { doubtsIn, withCollected, withDoubt, withGap, withoutRange, withRange, type Coverage } from './coverage.js';
 import type { FailureReport } from './failure.js';
 import { newPass, type Pass } from './pass.js';
 import { addCounts, NO_COUNTS, type Counts } from './progress.js';
-import { horizon, type Schedule } from './schedule.js';
+import { narrowedBy, narrowingAfter, type Narrowing } from './refusals.js';
+import { rereadsAfter, type Rereads } from './rereads.js';
+import { halvesOf, horizon, type Schedule } from './schedule.js';
+import type { Warning } from './status.js';
 import { cut, windowFrom, type Window } from './window.js';
 
 /** The end of a range that follows the present. */
@@ -36,6 +39,15 @@ export interface Chunk {
 export interface ChunkResult {
   pass: Pass;
   failure?: FailureReport;
+  /** The API refuses a page of it, so its window is to be read in halves. */
+  isTooLong?: boolean;
+  warning?: string;
+}
+
+/** What a chunk needs to know when the API refuses one of its pages. */
+export interface ChunkRules {
+  schedule: Schedule;
+  narrowing?: Narrowing;
 }
 
 /** One walk over all that is pending. */
@@ -60,6 +72,9 @@ export interface Replay {
   lastSuccessAt: number | null;
   lastEventAt: number | null;
   failure: FailureReport | null;
+  narrowing?: Narrowing;
+  rereads?: Rereads;
+  warning?: Warning;
 }
 
 export function newReplay(): Replay {
@@ -98,8 +113,14 @@ export function withinReach(ranges: Window[], schedule: Schedule, time: number):
   return withoutRange(past, { from: -Infinity, to: oldest });
 }
 
+/** What was read and stayed in doubt is not pending: it would only be delivered again, over and over. */
 export function pending({ wanted, coverage }: Pick<Replay, 'wanted' | 'coverage'>): Window[] {
-  return coverage.collected.reduce(withoutRange, wanted);
+  return [...coverage.collected, ...doubtsIn(coverage)].reduce(withoutRange, wanted);
+}
+
+/** Makes what is in doubt pending again, when a person asks for that. */
+export function retryDoubts(replay: Replay): void {
+  replay.coverage = { ...replay.coverage, gaps: replay.coverage.gaps.filter(({ doubt }) => !doubt) };
 }
 
 export function* chunksOf(ranges: Window[], chunkMs: number, { resolution }: Schedule): Generator<Window> {
@@ -149,31 +170,61 @@ export function takeChunk(
   const interrupted = replay.saved.find((chunk) => !chunk.stuck && !busy.includes(chunk.lane));
   if (!interrupted && busy.length >= plan.concurrency) return undefined;
   const lane = Array.from({ length: busy.length + 1 }, (_, index) => index).find((index) => !busy.includes(index))!;
+  const reread = interrupted ? undefined : replay.rereads?.queue.shift();
+  if (reread) {
+    return {
+      pass: { ...newPass(newId(), reread.window, null), doubtedCount: reread.doubtedCount },
+      lane,
+      stuck: false,
+    };
+  }
   const saved = interrupted ?? replay.saved.find(isUntried);
   const [window] = saved
     ? [saved.pass.window]
     : chunksOf(
         withinReach(run.tried.reduce(withoutRange, pending(replay)), schedule, run.beganAt),
-        plan.chunkMs,
+        Math.min(plan.chunkMs, replay.narrowing?.windowMs ?? Infinity),
         schedule,
       );
   if (!window) return undefined;
   replay.saved = replay.saved.filter((chunk) => chunk !== saved);
   run.tried = withRange(run.tried, window);
-  return interrupted ?? { pass: saved?.pass ?? newPass(newId(), window, null), lane, stuck: saved !== undefined };
+  const hasFailed = replay.coverage.gaps.some(
+    ({ cause, from, to }) => cause === 'chunk failed' && from < window.to && window.from < to,
+  );
+  return interrupted ?? { pass: saved?.pass ?? newPass(newId(), window, null), lane, stuck: !!saved || hasFailed };
 }
 
-export function recordChunk(replay: Replay, run: Run, chunk: Chunk, { pass, failure }: ChunkResult, now: number): void {
+export function recordChunk(
+  replay: Replay,
+  run: Run,
+  chunk: Chunk,
+  { pass, failure, isTooLong, warning }: ChunkResult,
+  { schedule, chunkMs }: { schedule: Schedule; chunkMs: number },
+  now: number,
+): void {
   const counts = addCounts(pass.progress.counts, chunk.pass.progress.counts, -1);
   replay.counts = addCounts(replay.counts, counts);
   run.counts = addCounts(run.counts, counts);
   run.pages += Math.max(pass.progress.pages - chunk.pass.progress.pages, 0);
   replay.dueAt = now;
   if (counts.events > 0) replay.lastEventAt = now;
+  if (warning) replay.warning = { text: warning, at: now };
   if (pass.progress.done) {
-    replay.coverage = withCollected(replay.coverage, pass.window);
+    const { coverage } = replay;
+    const { doubt } = pass.progress;
+    replay.coverage = doubt ? withDoubt(coverage, pass.window, doubt) : withCollected(coverage, pass.window);
+    replay.narrowing = narrowingAfter(replay.narrowing, pass, chunkMs, now);
+    replay.rereads = rereadsAfter(replay.rereads, pass, schedule);
     replay.lastSuccessAt = now;
+  } else if (pass.doubtedCount !== undefined && (failure || isTooLong)) {
+    replay.rereads = undefined;
+  } else if (isTooLong) {
+    replay.narrowing = narrowedBy(pass, schedule, now);
+    run.tried = withoutRange(run.tried, pass.window);
   } else if (failure) {
+    if (failure.refused && replay.narrowing && !halvesOf(pass.window, schedule))
+      giveUpHalving(replay, run, pass, chunkMs);
     replay.coverage = withGap(replay.coverage, { ...pass.window, cause: 'chunk failed' });
     replay.failure = failure;
     run.isHopeless ||= !failure.refused && ['credential', 'config', 'target'].includes(failure.kind);
@@ -182,4 +233,11 @@ export function recordChunk(replay: Replay, run: Run, chunk: Chunk, { pass, fail
   } else {
     replay.saved.push({ ...chunk, pass, stuck: false });
   }
+}
+
+/** Even one unit is refused, so the rest of its chunk is left to the next run, and not tried unit by unit. */
+function giveUpHalving(replay: Replay, run: Run, { window }: Pass, chunkMs: number): void {
+  const failed = replay.coverage.gaps.find(({ from, to }) => from <= window.from && window.from < to);
+  run.tried = withRange(run.tried, { ...window, to: Math.min(window.from + chunkMs, failed?.to ?? window.to) });
+  replay.narrowing = undefined;
 }

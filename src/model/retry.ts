@@ -26,6 +26,11 @@ export function retryDelay(failure: FailureTraits, failures: number, retry: Retr
   return Math.ceil(Math.max(jittered, asked, 1));
 }
 
+/** Kills from outside look the same, and work must resume soon after those, so the pause grows only after many. */
+export function pauseAfterDeaths(deaths: number): number {
+  return Math.min(SECOND * 2 ** Math.max(Math.floor((deaths - 9) / 2), 0), LONGEST_PAUSE_AFTER_FAILURES);
+}
+
 /** The pause after `failedPolls` failed polls in a row: it doubles from the poll interval, up to a cap. */
 export function pauseAfter(
   failure: FailureTraits,

@@ -14,6 +14,8 @@ export interface Schedule {
   persistent: boolean;
   /** Repeats are dropped, so reading a span twice is harmless. */
   deduplicated: boolean;
+  /** False where the totals that the API states are only estimates. */
+  trustsTotals?: boolean;
   retry: Retry;
   /** Pages in one poll; unlimited if absent. */
   maxPages?: number;
@@ -60,4 +62,10 @@ export function sweepSpan(schedule: Schedule, end: number, withLookback: boolean
   const from = withLookback ? cut(end - lookbackMs, resolution) : end;
   const to = isLong ? cut(end, resolution, 1) : end;
   return from < to ? { from, to } : undefined;
+}
+
+/** Nothing if the window is one unit long, or if its requests carry no end that could be moved. */
+export function halvesOf({ from, to }: Window, { bounds, resolution }: Schedule): [Window, Window] | undefined {
+  const first = windowFrom(from, (to - from) / 2, to, resolution);
+  return bounds === 'both' && first.to < to ? [first, { from: first.to, to }] : undefined;
 }

@@ -1,3 +1,5 @@
+import { oneLine } from './wording.js';
+
 export const MASK = '***';
 
 /** Masking a shorter value would shred ordinary words, and give the value away by doing so. */
@@ -33,7 +35,7 @@ export class Secrets {
 
   /** The head of a text from outside. It is scrubbed before it is cut, so that no secret is left in half. */
   excerpt(text: string): string {
-    return this.scrub(text.slice(0, 20_000)).slice(0, 500);
+    return oneLine(this.scrub(text.slice(0, 20_000))).slice(0, 500);
   }
 }
 

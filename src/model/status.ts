@@ -1,11 +1,28 @@
-import type { Coverage } from './coverage.js';
+import type { Coverage, Gap } from './coverage.js';
+import type { Ending } from './ending.js';
 import type { FailureReport } from './failure.js';
 import type { Position } from './page.js';
 import type { Counts } from './progress.js';
 import type { Sealed } from './sealed.js';
 import type { Window } from './window.js';
 
+/** A connector that has not advanced for this long is no longer in a blip. */
+export const SLOW_MS = 15_000;
+
 export type ConnectorState = 'running' | 'failing' | 'disabled' | 'stopped' | 'done';
+
+/** A page that has failed within a poll that goes on. */
+export interface Retrying {
+  failure: FailureReport;
+  tries: number;
+  /** When it first failed. */
+  since: number;
+}
+
+export interface Warning {
+  text: string;
+  at: number;
+}
 
 /** What a connector's workflow publishes in its memo, where it can be read with no worker alive. */
 export interface ConnectorMemo {
@@ -27,6 +44,12 @@ export interface ConnectorMemo {
   failedPolls: number;
   /** When the first of the failed polls began. */
   failingSince?: number;
+  retrying?: Retrying;
+  /** Why the last sweep of the lookback was not complete. */
+  sweepFailure?: FailureReport;
+  warning?: Warning;
+  /** Names the endpoint to which its dedupe keys belong. */
+  endpoint?: string;
   expectEventsWithinMs?: number;
   /** The id of the last poll request that has been carried out. */
   answered: string | null;
@@ -42,6 +65,10 @@ export interface Member {
   workflow: string;
   /** The config no longer holds it; its workflow is parked with its cursor. */
   removed: boolean;
+  /** Names the connector as its file writes it, where its name holds a placeholder. */
+  template?: string;
+  /** When the device first ran it. */
+  since?: number;
 }
 
 /** What a device's workflow publishes in its memo. */
@@ -58,6 +85,16 @@ export interface DeviceMemo {
   /** The last change that it dealt with, and why it could not be applied, if so. */
   change: string;
   failure: FailureReport | null;
+  /** Why the config of the last file does not run. It is tried again until it does. */
+  rejected?: FailureReport;
+  /** Absent while it runs a config that version 1 applied. */
+  format?: 2;
+  /** The config file, as the command that started it was given it. */
+  file?: string;
+}
+
+export function newDeviceMemo(): DeviceMemo {
+  return { version: 1, id: 0, revision: '', origin: 'file', removed: false, members: [], change: '', failure: null };
 }
 
 /** Where a device's config came from. `start` parks the devices that its file lacks, except those of a command. */
@@ -73,4 +110,17 @@ export interface PollReport {
   durationMs: number;
   failure?: FailureReport;
   nextPollInMs: number;
+  ending?: Ending;
+  /** What it found in doubt, or gave up to the retention. */
+  gaps?: Gap[];
+  sweepFailure?: FailureReport;
+  warning?: string;
+  file?: string;
+}
+
+/** One failed try of a page, for the log. */
+export interface RetryReport extends Pick<PollReport, 'device' | 'connector'> {
+  failure: FailureReport;
+  tries: number;
+  pauseMs: number;
 }

@@ -16,3 +16,8 @@ export function describeDuration(ms: number): string {
   const [length, unit] = units.find(([size]) => ms >= 2 * size) ?? [];
   return length === undefined ? `${(Math.max(ms, 0) / SECOND).toFixed(1)} s` : `${Math.round(ms / length)} ${unit}`;
 }
+
+/** Text from outside, without the line breaks, controls and direction marks by which it could pass for other output. */
+export function oneLine(text: string): string {
+  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]+/gu, ' ');
+}

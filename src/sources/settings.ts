@@ -2,15 +2,25 @@
 import { z } from 'zod';
 import type { Dedupe } from '../delivery/dedupe.js';
 import { DEFAULT_TRANSPORT, MEGABYTE, type Transport } from '../http/client.js';
-import { originOf } from '../http/request.js';
+import { originOf, splitQuery } from '../http/request.js';
+import { fingerprint } from '../json/digest.js';
 import type { Schedule } from '../model/schedule.js';
+import type { Secrets } from '../model/secrets.js';
 import { DAY, HOUR, SECOND } from '../model/window.js';
-import { httpUrl, jsonPath } from '../schema/fields.js';
+import { httpUrl, jsonPath, textAs } from '../schema/fields.js';
 import type { Scope } from '../schema/scope.js';
 import type { Connector } from './source.js';
 
 const TEN_YEARS = 10 * 366 * 86_400;
 const seconds = z.number().min(0).max(TEN_YEARS);
+
+const charset = textAs((text) => {
+  try {
+    return new TextDecoder(text.trim()).encoding;
+  } catch {
+    throw new Error(`"${text}" is not a known charset. Write it as utf-8, utf-16le, windows-1252 or shift_jis`);
+  }
+});
 
 export const settings = z.object({
   poll_interval: seconds.optional().describe('Seconds from one poll to the next. Default 10.'),
@@ -25,6 +35,8 @@ export const settings = z.object({
   expect_events_within: seconds.positive().optional().describe('Seconds of silence after which it counts as failing.'),
   trusted_origins: z.array(httpUrl).optional().describe("Other origins that may receive this device's credentials."),
   max_response_mb: z.number().positive().optional().describe('The largest response, after decompression. Default 256.'),
+  charset: charset.optional().describe('What the API writes its text in, where it declares none or the wrong one.'),
+  trust_totals: z.boolean().optional().describe('False for an API that only estimates the totals that it states.'),
   tls: z.strictObject({ insecure_skip_verify: z.boolean().optional().describe('Accept any certificate.') }).optional(),
   workers: z.number().optional().describe('Accepted, and not applied.'),
   reuse: z.boolean().optional().describe('Accepted, and not applied.'),
@@ -61,6 +73,7 @@ export function scheduled(own: OwnSchedule, given: Settings, scope: Scope): Pick
     intervalMs: inMs(given.poll_interval) || own.intervalMs,
     delayMs: inMs(given.ingestion_delay) ?? own.delayMs,
     deduplicated: dedupe !== undefined,
+    trustsTotals: given.trust_totals,
     lookbackMs: inMs(given.lookback),
     retentionMs: inMs(given.retention),
     expectEventsWithinMs: inMs(given.expect_events_within),
@@ -91,6 +104,7 @@ export function transportOf(given: Settings, timeoutMs = DEFAULT_TRANSPORT.timeo
     timeoutMs,
     maxBytes: given.max_response_mb === undefined ? DEFAULT_TRANSPORT.maxBytes : given.max_response_mb * MEGABYTE,
     insecure: given.tls?.insecure_skip_verify ?? false,
+    charset: given.charset,
   };
 }
 
@@ -101,4 +115,11 @@ export function originsOf(given: Settings, ...urls: string[]): string[] {
 
 function inMs(value: number | undefined): number | undefined {
   return value === undefined ? undefined : Math.round(value * SECOND);
+}
+
+/** Another secret or query is still the same endpoint. `tenant` tells apart the customers of one URL. */
+export function endpointName(url: string, secrets: Secrets, tenant?: string): string {
+  const [, origin = '', path = ''] = /^(\w+:\/\/[^/]*)?(.*)/s.exec(splitQuery(url)[0]) ?? [];
+  const host = URL.canParse(origin) ? originOf(origin) : origin;
+  return fingerprint([host, secrets.scrub(path).replace(/\/+$/, ''), tenant]);
 }

@@ -18,6 +18,8 @@ export interface Reading {
   position: Position | null;
   /** Someone waits for this poll to end, so a source must not stay to follow a live stream. */
   isAwaited: boolean;
+  /** The window has been read before, so a record that is gone is not worth waiting for. */
+  isRepeat?: boolean;
 }
 
 export interface Source {
@@ -31,6 +33,12 @@ export interface Connector {
   name: string;
   /** Changes with the endpoint or tenant, and holds no secret. */
   identity: string;
+  /** Names the origin and path that its events come from. Dedupe keys belong to that. */
+  endpoint: string;
+  /** Changes with all that a saved page depends on, such as the page size and the query. It holds no secret. */
+  request?: string;
+  /** Where its name holds a placeholder: names the connector whatever the value is. */
+  template?: string;
   schedule: Schedule;
   dedupe?: Dedupe;
   source: Source;

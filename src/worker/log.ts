@@ -1,5 +1,6 @@
 import { styleText } from 'node:util';
 import { pino, type DestinationStream } from 'pino';
+import { oneLine } from '../model/wording.js';
 
 const COLORS: Partial<Record<string, 'red' | 'yellow'>> = { error: 'red', warn: 'yellow' };
 
@@ -8,8 +9,7 @@ const plainLines: DestinationStream = {
   write(line) {
     const { level, time, msg } = JSON.parse(line) as { level: string; time: string; msg: string };
     const color = COLORS[level];
-    // Messages quote APIs, whose text must not steer the terminal.
-    const text = msg.replace(/\p{Cc}+/gu, ' ');
+    const text = oneLine(msg);
     process.stderr.write(`${styleText('dim', time.slice(11, 19))} ${color ? styleText(color, text) : text}\n`);
   },
 };

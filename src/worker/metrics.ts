@@ -15,6 +15,11 @@ const FROM_STATUS: [name: string, help: string, value: (row: Status) => number |
   ['duplicates_dropped_total', 'Events that dedupe dropped.', (row) => row.duplicates],
   ['dead_letters_total', 'Events written to the dead-letter file.', (row) => row.deadLetters],
   [
+    'open_dead_letters',
+    "Dead letters in this worker's data dir that are neither resent nor dropped.",
+    (row) => row.openDeadLetters,
+  ],
+  [
     'lag_seconds',
     'How far the cursor of a connector that is not parked is behind the present.',
     (row) => (isParked(row) ? null : row.lagSeconds),

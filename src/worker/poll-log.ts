@@ -1,40 +1,48 @@
 import { messageIn } from '../activities/failures.js';
-import type { Keyring } from '../config/keyring.js';
-import { diagnose, withNextStep } from '../model/diagnosis.js';
-import type { PollReport } from '../model/status.js';
+import type { Cluster } from '../control/cluster.js';
+import { diagnose, doubtStall, Suggestions, sweepStall, withNextStep } from '../model/diagnosis.js';
+import type { PollReport, RetryReport } from '../model/status.js';
 import { describeWindow, isoTime } from '../model/window.js';
 import { counted, describeDuration } from '../model/wording.js';
 import { log } from './log.js';
 
-/** One line for each poll that brought events or failed. */
-export function logPoll(
-  { device, connector, window, counts, pages, durationMs, failure, nextPollInMs }: PollReport,
-  keyring: Keyring,
-): void {
-  const fields = {
-    device,
-    connector,
-    ...(window && { from: isoTime(window.from), to: isoTime(window.to) }),
-    pages,
-    ...counts,
-  };
+/** One line for each poll that brought events or failed, and one for each thing that it could not collect. */
+export function logPoll(report: PollReport, { keyring, flags }: Cluster): void {
+  const { device, connector, file, window, counts, pages, durationMs, ending, failure, nextPollInMs } = report;
+  const span = window && { from: isoTime(window.from), to: isoTime(window.to) };
+  const fields = { device, connector, ...span, pages, ...counts, ending: ending?.kind };
   const extras = [
     counts.duplicates > 0 ? `, ${counted(counts.duplicates, 'duplicate')} dropped` : '',
     counts.deadLetters > 0 ? `, ${counted(counts.deadLetters, 'dead letter')}` : '',
   ];
   const brought = `${counted(counts.events, 'event')} in ${counted(pages, 'page')}${extras.join('')}`;
-  const subject = `${device}/${connector}${window ? ` ${describeWindow(window)}` : ''}`;
+  const selector = `${device}/${connector}`;
+  const heading = `${selector}${window ? ` ${describeWindow(window)}` : ''}`;
+  const suggest = new Suggestions(selector, file, flags);
+
   if (failure) {
-    const next = `next try in ${describeDuration(nextPollInMs)}`;
-    const { cause, nextStep } = diagnose(failure, `${device}/${connector}`);
-    log.error(
-      { ...fields, kind: failure.kind, cause },
-      `${subject}: failed${pages > 0 ? ` after ${brought}` : ''} (${next}): ${withNextStep(messageIn(failure, keyring), nextStep)}`,
-    );
+    const { cause, nextStep } = diagnose(failure, suggest);
+    const outcome = `failed${pages > 0 ? ` after ${brought}` : ''} (next try in ${describeDuration(nextPollInMs)})`;
+    const message = withNextStep({ message: messageIn(failure, keyring), nextStep });
+    log.error({ ...fields, kind: failure.kind, cause }, `${heading}: ${outcome}: ${message}`);
   } else {
-    log[counts.deadLetters > 0 ? 'warn' : counts.events > 0 ? 'info' : 'debug'](
-      fields,
-      `${subject}: ${brought}, ${describeDuration(durationMs)}`,
-    );
+    const level = counts.deadLetters > 0 ? 'warn' : counts.events > 0 ? 'info' : 'debug';
+    log[level](fields, `${heading}: ${brought}, ${describeDuration(durationMs)}${ending ? `; ${ending.text}` : ''}`);
   }
+
+  const { gaps = [], sweepFailure, warning } = report;
+  const stalls = [doubtStall(gaps, suggest), sweepFailure && sweepStall(messageIn(sweepFailure, keyring))];
+  for (const stall of stalls)
+    if (stall) log.error({ device, connector, cause: stall.cause }, `${selector}: ${withNextStep(stall)}`);
+  for (const gap of gaps.filter(({ doubt }) => !doubt))
+    log.warn({ device, connector }, `${selector}: ${describeWindow(gap)} is a gap: ${gap.cause}.`);
+  if (warning) log.warn({ device, connector }, `${selector}: ${warning}`);
+}
+
+export function logRetry({ device, connector, failure, tries, pauseMs }: RetryReport, { keyring }: Cluster): void {
+  const outcome = `${failure.kind === 'crash' ? 'it' : `try ${tries}`} failed (the next is in ${describeDuration(pauseMs)})`;
+  log.warn(
+    { device, connector, kind: failure.kind },
+    `${device}/${connector}: ${outcome}: ${messageIn(failure, keyring)}`,
+  );
 }

@@ -1,6 +1,6 @@
 // A process's way to Temporal: an existing server, the embedded one of a running `run`, or an embedded one of its own.
 import { existsSync, mkdirSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import type { ClientConnectConfig } from '@temporalio/envconfig';
 import { Keyring } from '../config/keyring.js';
 import type { Cluster } from '../control/cluster.js';
@@ -15,7 +15,6 @@ export interface SessionOptions extends Ports {
 }
 
 export interface Session extends Cluster {
-  dataDir: string;
   connectionOptions: ClientConnectConfig['connectionOptions'];
   /** This process runs the embedded server, so no other worker is there. */
   ownsServer: boolean;
@@ -33,6 +32,7 @@ function namesServer({ address }: SessionOptions): boolean {
 
 export async function openSession(options: SessionOptions, tenure: Tenure): Promise<Session> {
   const dataDir = resolve(options.dataDir);
+  const flags = flagsOf(options);
   if (namesServer(options)) {
     const keyring = Keyring.load();
     const { loadClientConnectConfig } = await import('@temporalio/envconfig');
@@ -46,6 +46,7 @@ export async function openSession(options: SessionOptions, tenure: Tenure): Prom
       ...connected,
       keyring,
       dataDir,
+      flags,
       connectionOptions,
       ownsServer: false,
       uiUrl: process.env.POLLARD_TEMPORAL_UI,
@@ -68,7 +69,9 @@ export async function openSession(options: SessionOptions, tenure: Tenure): Prom
     return {
       client,
       keyring,
+      keyFile: join(dataDir, 'key'),
       dataDir,
+      flags,
       connectionOptions,
       uiUrl,
       ownsServer,
@@ -80,12 +83,23 @@ export async function openSession(options: SessionOptions, tenure: Tenure): Prom
   }
 }
 
+function flagsOf({ dataDir, address, namespace }: SessionOptions): string[] {
+  const given = {
+    '--data-dir': resolve(dataDir) === resolve('.pollard') ? undefined : resolve(dataDir),
+    '--address': address,
+    '--namespace': namespace,
+  };
+  return Object.entries(given).flatMap(([flag, value]) => (value === undefined ? [] : [flag, value]));
+}
+
 async function connect(
   options: Session['connectionOptions'],
   namespace = 'default',
 ): Promise<Pick<Session, 'client' | 'close'>> {
   const { Client, Connection } = await import('@temporalio/client');
-  const connection = Connection.lazy({ ...options, connectTimeout: '5s' });
+  // The proxy variables are meant for APIs and targets. A worker's own connection to Temporal does not heed them either.
+  const channelArgs = { 'grpc.enable_http_proxy': process.env.grpc_proxy ? 1 : 0 };
+  const connection = Connection.lazy({ ...options, channelArgs, connectTimeout: '5s' });
   try {
     await connection.ensureConnected();
     await connection.workflowService.describeNamespace({ namespace });

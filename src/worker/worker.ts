@@ -1,4 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { existsSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { NativeConnection, Runtime, Worker, type Logger } from '@temporalio/worker';
 import type { Dependencies } from '../activities/dependencies.js';
@@ -7,13 +9,14 @@ import { createActivities } from '../activities/index.js';
 import { hostQueueOf } from '../activities/job-host.js';
 import { SharedTokens } from '../activities/tokens.js';
 import { describeRun } from '../control/jobs.js';
+import { Connections } from '../delivery/connections.js';
 import { openKeyStore } from '../delivery/store/keys.js';
-import { LocalStore } from '../delivery/store/local.js';
+import { LocalStore, WITHOUT_STORE } from '../delivery/store/local.js';
 import { TASK_QUEUE } from '../model/ids.js';
 import type { JobRun } from '../model/job.js';
-import type { PollReport } from '../model/status.js';
+import type { PollReport, RetryReport } from '../model/status.js';
 import { log } from './log.js';
-import { logPoll } from './poll-log.js';
+import { logPoll, logRetry } from './poll-log.js';
 import type { Session } from './session.js';
 
 export const WORKFLOW_BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', import.meta.url));
@@ -57,12 +60,13 @@ Runtime.install({
   telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
 });
 
-export async function startWorker(
-  { client, keyring, dataDir, connectionOptions }: Session,
-  hooks: WorkerHooks = {},
-): Promise<RunningWorker> {
-  const connection = await NativeConnection.connect(connectionOptions);
+export async function startWorker(session: Session, hooks: WorkerHooks = {}): Promise<RunningWorker> {
+  const { client, keyring, dataDir, connectionOptions } = session;
+  warnOfMissingStore(dataDir);
   const store = new LocalStore(dataDir);
+  const hostQueue = hostQueueOf(dataDir);
+  const connection = await NativeConnection.connect(connectionOptions);
+  const connections = new Connections();
   const keys = await openKeyStore(store, process.env.POLLARD_STORE_URL);
   const ownQueue = `${TASK_QUEUE}/worker/${randomUUID()}`;
   const tokens = new SharedTokens(client, keyring, ownQueue);
@@ -71,6 +75,8 @@ export async function startWorker(
     keyring,
     store,
     keys,
+    connections,
+    warn: (text: string) => log.warn(text),
     dataDir,
     tokens: tokens.source,
     admit: hooks.admit,
@@ -79,7 +85,7 @@ export async function startWorker(
   const common = { connection, namespace: client.options.namespace, maxHeartbeatThrottleInterval: '500ms' } as const;
 
   const onPoll = (_: unknown, report: PollReport): void => {
-    logPoll(report, keyring);
+    logPoll(report, session);
     hooks.onPoll?.(report);
   };
   const onJobEnded = (_: unknown, job: string, run: JobRun): void => {
@@ -94,14 +100,21 @@ export async function startWorker(
       taskQueue: TASK_QUEUE,
       workflowBundle: { codePath: WORKFLOW_BUNDLE },
       activities,
-      sinks: { report: { poll: { fn: onPoll } }, jobs: { ended: { fn: onJobEnded } } },
+      sinks: {
+        report: {
+          poll: { fn: onPoll },
+          retry: { fn: (_: unknown, report: RetryReport) => logRetry(report, session) },
+          warning: { fn: (_: unknown, text: string) => log.warn(text) },
+        },
+        jobs: { ended: { fn: onJobEnded } },
+      },
       // A signal for a dead worker's workflow waits this long before another worker gets it.
       stickyQueueScheduleToStartTimeout: '1s',
       maxCachedWorkflows: 2500,
       maxConcurrentActivityTaskExecutions: 500,
     }),
     Worker.create({ ...common, taskQueue: ownQueue, activities: tokens.activities, maxConcurrentActivityTaskPolls: 2 }),
-    Worker.create({ ...common, taskQueue: hostQueueOf(dataDir), activities, maxConcurrentActivityTaskPolls: 2 }),
+    Worker.create({ ...common, taskQueue: hostQueue, activities, maxConcurrentActivityTaskPolls: 2 }),
   ]);
 
   const stopped = Promise.all(workers.map((worker) => worker.run()));
@@ -112,9 +125,19 @@ export async function startWorker(
     async stop() {
       for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
       await stopped;
+      await connections.close();
       await keys.close();
       store.close();
       await connection.close();
     },
   };
+}
+
+/** Every worker makes both files, the store first. */
+function warnOfMissingStore(dataDir: string): void {
+  const file = join(dataDir, 'store.db');
+  if (existsSync(join(dataDir, 'host.json')) && !statSync(file, { throwIfNoEntry: false })?.size)
+    log.warn(
+      `${file} is missing or empty, and is made anew: ${WITHOUT_STORE}. To avoid that, stop now and restore it from a backup.`,
+    );
 }

@@ -1,27 +1,58 @@
 import { CancellationScope, continueAsNew, sleep, uuid4 } from '@temporalio/workflow';
-import type { FetchInput } from '../model/pass.js';
-import type { ChunkResult } from '../model/replay.js';
-import { startingAt } from '../model/progress.js';
-import { fetchRun } from './fetch.js';
+import type { FailureReport } from '../model/failure.js';
+import type { FetchInput, Pass } from '../model/pass.js';
+import { pagesOfWindow, startingAt } from '../model/progress.js';
+import { remedyFor, type Remedy } from '../model/refusals.js';
+import type { ChunkResult, ChunkRules } from '../model/replay.js';
+import { fetchPages } from './fetch.js';
 import { isHistoryLong } from './history.js';
 
-/** Reads one chunk of a replay. It ends with how far it got: at the last page, at a failure, or when it is cancelled. */
-export async function chunk(input: FetchInput, stuck: boolean): Promise<ChunkResult> {
+/**
+ * Reads one chunk of a replay. It ends with how far it got: at the last page, at a failure, or when it is cancelled.
+ * One that version 1 started has no `rules`.
+ */
+export async function chunk(input: FetchInput, stuck: boolean, rules?: ChunkRules): Promise<ChunkResult> {
   let { pass } = input;
+  let warning: string | undefined;
+  await rest((pass.notBefore ?? 0) - Date.now());
   while (!pass.progress.done && !CancellationScope.current().consideredCancelled) {
-    if (isHistoryLong()) await continueAsNew<typeof chunk>({ ...input, pass }, stuck);
-    const { progress, failures, failure, pauseMs } = await fetchRun({ ...input, pass });
+    if (isHistoryLong()) await continueAsNew<typeof chunk>({ ...input, pass }, stuck, rules);
+    const result = await fetchPages({ ...input, pass });
+    const { progress, failures, deaths, failure, pauseMs, askedMs } = result;
     stuck &&= progress.pages === pass.progress.pages;
-    pass = { ...pass, progress, failures };
+    pass = { ...pass, progress, failures, deaths, notBefore: askedMs && Date.now() + askedMs };
+    warning = result.warning ?? warning;
 
-    if (failure?.refused && stuck && progress.pages > 0) {
-      // The saved page is dead, as when its token has expired.
-      pass = { ...pass, id: uuid4(), progress: { ...startingAt(null), counts: progress.counts }, failures: 0 };
-    } else if (failure && pauseMs === undefined) {
-      return { pass, failure };
-    } else if (pauseMs && !progress.done) {
-      await sleep(pauseMs).catch(() => {});
-    }
+    const remedy = failure && remedyOf(failure, pass, stuck, rules);
+    if (remedy === 'halve') return { pass, warning, isTooLong: true };
+    if (remedy === 'restart') [pass, stuck] = [restarted(pass), stuck && !rules];
+    else if (failure && pauseMs === undefined) return { pass, warning, failure };
+    else if (!progress.done) await rest(pauseMs ?? 0);
   }
-  return { pass };
+  return { pass, warning };
+}
+
+function remedyOf(failure: FailureReport, pass: Pass, stuck: boolean, rules?: ChunkRules): Remedy {
+  if (!rules) return failure.refused && stuck && pass.progress.pages > 0 ? 'restart' : 'hold';
+  // With dedupe nothing is repeated, so a refusal past the first page need not be left to the next run.
+  const mayAct = stuck || (rules.schedule.deduplicated && pagesOfWindow(pass.progress) > 0 && !pass.refusedAfter);
+  return remedyFor(failure, pass, mayAct, rules.schedule, rules.narrowing);
+}
+
+function restarted(pass: Pass): Pass {
+  const { counts } = pass.progress;
+  const progress = { ...startingAt(null), counts, base: { pages: 0, counts } };
+  return {
+    ...pass,
+    id: uuid4(),
+    progress,
+    failures: 0,
+    refusedAfter: pagesOfWindow(pass.progress),
+    request: undefined,
+  };
+}
+
+/** A cancel ends it early. */
+async function rest(ms: number): Promise<void> {
+  if (ms > 0) await sleep(ms).catch(() => {});
 }

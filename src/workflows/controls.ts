@@ -2,19 +2,23 @@
 import {
   CancellationScope,
   condition,
-  defineSignal,
   setCurrentDetails,
   setHandler,
   upsertMemo,
+  workflowInfo,
 } from '@temporalio/workflow';
-import { SWITCHES, type Assignment, type Switch } from '../model/plan.js';
+import { deviceId } from '../model/ids.js';
+import { isAssignment, isCursorMove, isRetirement } from '../model/payloads.js';
+import { SWITCHES, type Assignment, type ConfigRef, type Switch } from '../model/plan.js';
 import type { CursorMove } from '../model/poller.js';
 import type { ConnectorMemo } from '../model/status.js';
 import { isoTime } from '../model/window.js';
-import { assignSignal, configQuery, cursorSignal, retireSignal } from './messages.js';
+import { configQuery, stateQuery } from './messages.js';
+import { checked, onSignals } from './signals.js';
+import { isCurrent } from './version.js';
 
 export type Command =
-  | { name: Switch }
+  | { name: Switch | 'allow' }
   | { name: 'assign'; assignment: Assignment }
   | { name: 'retire'; as: 'stopped' | 'disabled' }
   | { name: 'cursor'; move: CursorMove };
@@ -32,8 +36,14 @@ export interface Controls {
   commands: number;
 }
 
-export function newControls(assignment: Assignment): Controls {
-  return { assignment, isDisabled: false, isStopped: false, retired: null, runningSince: Date.now(), commands: 0 };
+/** `before` are those of the workflow that this one takes over from. */
+export function newControls({ inherited, ...assignment }: Assignment, before?: Controls): Controls {
+  const isDisabled = inherited?.memo?.state === 'disabled';
+  return before ?? { assignment, isDisabled, isStopped: false, retired: null, runningSince: Date.now(), commands: 0 };
+}
+
+export function configRefOf({ device, config }: Assignment): ConfigRef {
+  return { holder: config.sealed ? workflowInfo().workflowId : deviceId(device), revision: config.revision };
 }
 
 /** The state that a parked workflow shows, or nothing if it runs. */
@@ -49,7 +59,7 @@ export function obey(controls: Controls, command: Command): void {
   if (command.name === 'enable' || command.name === 'restart') controls.isStopped = false;
   if (command.name === 'retire') controls.retired = command.as;
   if (command.name === 'assign') {
-    controls.assignment = command.assignment;
+    controls.assignment = { ...command.assignment, inherited: undefined };
     controls.retired = null;
     if (command.assignment.resume) controls.isStopped = false;
   }
@@ -60,17 +70,28 @@ export class Inbox {
   #running?: CancellationScope;
   #published = '';
 
-  constructor(controls: Controls) {
-    for (const name of SWITCHES) setHandler(defineSignal(name), () => this.put({ name }));
-    setHandler(assignSignal, (assignment) => this.put({ name: 'assign', assignment }));
-    setHandler(retireSignal, (as) => this.put({ name: 'retire', as }));
-    setHandler(cursorSignal, (move) => {
-      // One that was mistyped in the Web UI must not break the workflow.
-      const isSound =
-        move instanceof Object && ('time' in move ? Number.isFinite(move.time) : 'reset' in move || 'position' in move);
-      if (isSound) this.put({ name: 'cursor', move });
+  /** `first` is the assignment with which a new workflow was started. */
+  constructor(state: { controls: Controls }, first?: Assignment) {
+    const assign = (assignment: Assignment): void => this.put({ name: 'assign', assignment });
+    const isFit = (payload: unknown): payload is Assignment =>
+      isAssignment(payload) && !payload.plan.replay === !state.controls.assignment.plan.replay;
+    const plain = [...SWITCHES, 'allow' as const].map((name) => [name, () => this.put({ name })] as const);
+    // The first assignment is older than any signal that waits, though version 1 put it last.
+    if (first && isCurrent()) assign(first);
+    onSignals({
+      ...Object.fromEntries(plain),
+      assign: checked(isFit, assign),
+      retire: checked(isRetirement, (as) => this.put({ name: 'retire', as })),
+      cursor: checked(isCursorMove, (move) => this.put({ name: 'cursor', move })),
     });
-    setHandler(configQuery, () => controls.assignment.config);
+    if (first && !isCurrent()) assign(first);
+
+    setHandler(configQuery, () => state.controls.assignment.config);
+    setHandler(stateQuery, () => {
+      const { assignment } = state.controls;
+      const config = { revision: assignment.config.revision };
+      return { ...state, controls: { ...state.controls, assignment: { ...assignment, config } } };
+    });
   }
 
   get isEmpty(): boolean {

@@ -9,8 +9,10 @@ import {
 import type { TokenActivity } from '../activities/tokens.js';
 import type { StoredToken, TokenRequest } from '../model/credential.js';
 import type { FailureReport } from '../model/failure.js';
+import { isStoredToken, isTokenRequest } from '../model/payloads.js';
 import { isHistoryLong } from './history.js';
-import { consentSignal, tokenUpdate } from './messages.js';
+import { tokenUpdate, validatedBy } from './messages.js';
+import { checked, onSignals, outlastingCancel } from './signals.js';
 import { Turns } from './turns.js';
 
 const WORKER_GONE: FailureReport = {
@@ -27,16 +29,17 @@ interface State {
 /** Keeps one credential's token, and renews it for one caller at a time. A new token is stored before it is used. */
 export async function credential(state: State = { version: 1, token: null }): Promise<void> {
   const turns = new Turns();
-  setHandler(tokenUpdate, (request) => turns.take(() => tokenFor(request, state)));
-  setHandler(consentSignal, (token) =>
-    turns.take(async () => {
-      state.token = { ...token, version: (state.token?.version ?? 0) + 1 };
-    }),
-  );
+  const storeConsent = async (token: StoredToken): Promise<void> => {
+    state.token = { ...token, version: (state.token?.version ?? 0) + 1 };
+  };
+  setHandler(tokenUpdate, (request) => turns.take(() => tokenFor(request, state)), validatedBy(isTokenRequest));
+  onSignals({ consent: checked(isStoredToken, (token) => turns.take(() => storeConsent(token))) });
 
-  const isInUse = await condition(isHistoryLong, '30 days');
-  await turns.allTaken();
-  if (isInUse || state.token?.isIrreplaceable) await continueAsNew<typeof credential>(state);
+  await outlastingCancel('It may hold the only copy of a refresh token', async () => {
+    const isInUse = await condition(isHistoryLong, '30 days');
+    await turns.allTaken();
+    if (isInUse || state.token?.isIrreplaceable) await continueAsNew<typeof credential>(state);
+  });
 }
 
 async function tokenFor(

@@ -1,25 +1,19 @@
-import {
-  condition,
-  continueAsNew,
-  defineSignal,
-  getExternalWorkflowHandle,
-  proxyLocalActivities,
-  setHandler,
-  startChild,
-  upsertMemo,
-} from '@temporalio/workflow';
+import { condition, continueAsNew, proxyLocalActivities, setHandler, upsertMemo } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
 import type { FailureReport } from '../model/failure.js';
-import { connectorId, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
-import { SWITCHES, type Assignment, type Change, type SealedConfig } from '../model/plan.js';
+import { isChange } from '../model/payloads.js';
+import { SWITCHES, type Change, type SealedConfig } from '../model/plan.js';
 import { keyIdOf } from '../model/sealed.js';
-import type { DeviceMemo, Member } from '../model/status.js';
+import { newDeviceMemo, type DeviceMemo } from '../model/status.js';
 import { isHistoryLong } from './history.js';
-import { applySignal, assignSignal, configQuery, removeSignal, retireSignal, saveUpdate } from './messages.js';
+import { assignAll, retireAll, signal, signalAll } from './members.js';
+import { configQuery, saveUpdate, validatedBy } from './messages.js';
+import { checked, onSignals, outlastingCancel } from './signals.js';
 import { Turns } from './turns.js';
+import { isCurrent } from './version.js';
 
-/** Each assignment carries the config, and one workflow task can only carry so much. */
-const AT_ONCE = 25;
+/** What a config lacks on the workers, such as a secret file, may appear at any time. */
+const RETRY_AFTER = '10s';
 
 // Local, so that a change never waits for a slot behind the very fetches that it is meant to change.
 const { planDevice } = proxyLocalActivities<Activities>({ startToCloseTimeout: '1m' });
@@ -28,103 +22,84 @@ interface State {
   version: 1;
   name: string;
   config: SealedConfig | null;
+  /** A file's config that has not worked yet. */
+  pending?: Change;
   memo: DeviceMemo;
 }
 
 /** Holds a device's config, and keeps one workflow running for each connector in it. */
-export async function device(start: string | State): Promise<never> {
-  const state = typeof start === 'string' ? newState(start) : start;
+export function device(start: string | State): Promise<never> {
+  const state: State =
+    typeof start === 'string' ? { version: 1, name: start, config: null, memo: newDeviceMemo() } : start;
   const turns = new Turns();
+  const switches = SWITCHES.map(
+    (name) => [name, () => turns.take(() => signalAll(state.name, state.memo.members, name))] as const,
+  );
+
   setHandler(configQuery, () => state.config);
-  setHandler(applySignal, (change) => turns.take(() => apply(change, state)).then(() => {}));
-  setHandler(saveUpdate, (change) => turns.take(() => apply(change, state)));
-  setHandler(removeSignal, () => turns.take(() => remove(state)));
-  for (const name of SWITCHES) {
-    setHandler(defineSignal(name), () =>
-      turns.take(() => inBatches(state.memo.members, (member) => signal(state, member, name))),
-    );
-  }
+  onSignals({
+    apply: checked(isChange, (change) => turns.take(() => apply(change, state))),
+    remove: () => turns.take(() => remove(state)),
+    ...Object.fromEntries(switches),
+  });
+  setHandler(saveUpdate, (change) => turns.take(() => apply(change, state)), validatedBy(isChange));
+
   publish(state, {});
-
-  await condition(isHistoryLong);
-  await turns.allTaken();
-  return continueAsNew<typeof device>(state);
-}
-
-function newState(name: string): State {
-  const memo: DeviceMemo = {
-    version: 1,
-    id: 0,
-    revision: '',
-    origin: 'file',
-    removed: false,
-    members: [],
-    change: '',
-    failure: null,
-  };
-  return { version: 1, name, config: null, memo };
+  return outlastingCancel('To park its connectors, use `pollard stop`', async () => {
+    while (!isHistoryLong()) {
+      await condition(() => isHistoryLong() || state.pending !== undefined);
+      if (state.pending && !(await condition(isHistoryLong, RETRY_AFTER)))
+        await turns.take(async () => state.pending && apply(state.pending, state));
+    }
+    await turns.allTaken();
+    return continueAsNew<typeof device>(state);
+  });
 }
 
 /** A config that does not work on the workers changes nothing: the one before it keeps running. */
-async function apply({ id, number, config, origin, request }: Change, state: State): Promise<FailureReport | null> {
-  const plan = await planDevice(state.name, config);
+async function apply(change: Change, state: State): Promise<FailureReport | null> {
+  const { id, number, config, origin, isRevival, file = state.memo.file } = change;
+  const held = [state.config, state.pending?.config, config];
+  if (state.memo.members.length === 0) state.memo.members = change.members ?? [];
+
+  const plan = await planDevice(state.name, config, state.memo.format ? null : state.config);
   if ('failure' in plan) {
-    publish(state, { change: id, failure: plan.failure });
-    return plan.failure;
+    const isRetried = origin === 'file' && isCurrent();
+    if (isRetried) state.pending = { ...change, request: undefined };
+    publish(state, {
+      change: id,
+      file,
+      failure: plan.failure,
+      rejected: isRetried ? plan.failure : state.memo.rejected,
+    });
+  } else {
+    // First, since the connectors ask for it as soon as they have its revision.
+    state.config = config;
+    if (!isRevival) state.pending = undefined;
+    const members = await assignAll(state.name, state.memo.members, plan, { ...change, file });
+    const [revision, keyId] = [config.revision, keyIdOf(config.sealed)];
+    const [format, rejected] = [isCurrent() ? (2 as const) : undefined, state.pending && state.memo.rejected];
+    const outcome = { change: id, failure: null, rejected };
+    publish(state, { id: number, format, revision, keyId, origin, file, removed: false, members, ...outcome });
   }
-
-  const isKept = (member: Member): boolean =>
-    plan.connectors.some(({ name, workflow }) => name === member.name && workflow === member.workflow);
-  const left = state.memo.members.filter((member) => !isKept(member));
-  await inBatches(left, (member) =>
-    signal(state, member, retireSignal.name, plan.off || plan.disabled.includes(member.name) ? 'disabled' : 'stopped'),
-  );
-  await inBatches(plan.connectors, (connector) =>
-    assign(state, { device: state.name, plan: connector, config, resume: origin !== 'save', request }),
-  );
-
-  state.config = config;
-  const members = [
-    ...plan.connectors.map(({ name, workflow }) => ({ name, workflow, removed: false })),
-    ...left.map((member) => ({ ...member, removed: true })),
-  ];
-  const [revision, keyId] = [config.revision, keyIdOf(config.sealed)];
-  publish(state, { id: number, revision, keyId, origin, removed: false, members, change: id, failure: null });
-  return null;
-}
-
-async function assign(state: State, assignment: Assignment): Promise<void> {
-  const { plan } = assignment;
-  const isKnown = state.memo.members.some(({ name }) => name === plan.name);
-  if (isKnown && (await signal(state, plan, assignSignal.name, assignment))) return;
-  await startChild(plan.workflow, {
-    args: [assignment],
-    workflowId: connectorId(state.name, plan),
-    // It is addressed by id and never awaited, so that it outlives each continue-as-new of this workflow.
-    parentClosePolicy: 'ABANDON',
-    cancellationType: 'ABANDON',
-    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
-  }).catch(() => signal(state, plan, assignSignal.name, assignment));
+  await releaseParts(held, state);
+  return state.memo.failure;
 }
 
 async function remove(state: State): Promise<void> {
-  await inBatches(state.memo.members, (member) => signal(state, member, retireSignal.name, 'stopped'));
-  publish(state, { removed: true, members: state.memo.members.map((member) => ({ ...member, removed: true })) });
+  const held = [state.pending?.config];
+  state.pending = undefined;
+  const members = await retireAll(state.name, state.memo.members, () => 'stopped');
+  publish(state, { removed: true, members, rejected: undefined });
+  await releaseParts(held, state);
 }
 
-/** False if there is no such workflow, as when someone has terminated it. */
-function signal(state: State, member: Omit<Member, 'removed'>, name: string, ...args: unknown[]): Promise<boolean> {
-  return getExternalWorkflowHandle(connectorId(state.name, member))
-    .signal(name, ...args)
-    .then(
-      () => true,
-      () => false,
-    );
-}
-
-async function inBatches<Item>(items: Item[], work: (item: Item) => Promise<unknown>): Promise<void> {
-  for (let start = 0; start < items.length; start += AT_ONCE)
-    await Promise.all(items.slice(start, start + AT_ONCE).map(work));
+/** Ends the workflows that hold parts of configs which are no longer needed. */
+async function releaseParts(configs: (SealedConfig | null | undefined)[], state: State): Promise<void> {
+  const needed = [state.config, state.pending?.config].flatMap((config) => config?.parts ?? []);
+  for (const part of new Set(configs.flatMap((config) => config?.parts ?? []))) {
+    if (!needed.includes(part)) await signal(part, 'remove');
+  }
 }
 
 function publish(state: State, change: Partial<DeviceMemo>): void {

@@ -8,22 +8,32 @@ import {
 import type { Activities } from '../activities/index.js';
 import type { FetchInput, FetchResult } from '../model/pass.js';
 import { describeWindow } from '../model/window.js';
+import { report } from './report.js';
 
-const { fetchPages } = proxyActivities<Activities>({
+const activities = proxyActivities<Activities>({
   startToCloseTimeout: '1 day',
   heartbeatTimeout: '5s',
-  // The activity counts an API's failures itself, page by page, and names each delay. What is left for these
-  // settings is a dead worker, which costs no try and must not lengthen the wait.
+  // The activity hands every failure to its workflow, where `status` can see it. What is left for these settings is
+  // a dead worker, which costs no try and must not lengthen the wait.
   retry: { initialInterval: '100ms', backoffCoefficient: 1 },
   cancellationType: 'WAIT_CANCELLATION_COMPLETED',
 });
 
-/** Delivers the next run of pages of a pass. However the activity ends, this resolves with how far it got. */
-export async function fetchRun(input: FetchInput, label = ''): Promise<FetchResult> {
+/** Delivers the next pages of a pass. However the activity ends, this resolves with how far it got. */
+export async function fetchPages(input: FetchInput): Promise<FetchResult> {
+  const result = await settled(input);
+  const { failure, failures: tries, pauseMs } = result;
+  if (failure && pauseMs !== undefined)
+    report.retry({ device: input.device, connector: input.connector, failure, tries, pauseMs });
+  return result;
+}
+
+async function settled(input: FetchInput): Promise<FetchResult> {
   const { window, progress, failures } = input.pass;
-  const summary = `${label}${describeWindow(window)}${progress.pages > 0 ? `, from page ${progress.pages + 1}` : ''}`;
+  const page = progress.pages > 0 ? `, from page ${progress.pages + 1}` : '';
+  const summary = `${input.isRepeat ? 'Sweep ' : ''}${describeWindow(window)}${page}`;
   try {
-    return await fetchPages.executeWithOptions({ summary }, [input]);
+    return await activities.fetchPages.executeWithOptions({ summary }, [input]);
   } catch (error) {
     const cause = error instanceof ActivityFailure ? error.cause : undefined;
     const told: unknown =

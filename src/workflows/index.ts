@@ -1,4 +1,5 @@
 export { chunk } from './chunk.js';
+export { configPart } from './config-part.js';
 export { connector } from './connector.js';
 export { credential } from './credential.js';
 export { device } from './device.js';

@@ -3,7 +3,6 @@ import {
   CancellationScope,
   condition,
   continueAsNew,
-  defineSignal,
   defineUpdate,
   proxyLocalActivities,
   proxySinks,
@@ -14,12 +13,12 @@ import {
 } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
 import { waitingTasks, type JobMemo, type JobPlan, type JobRun, type RunTicket } from '../model/job.js';
+import { isJobPlan } from '../model/payloads.js';
 import { isHistoryLong } from './history.js';
 import { carryOut, claimHost, type Placement } from './job-run.js';
-import { removeSignal } from './messages.js';
+import { validatedBy } from './messages.js';
+import { checked, onSignals, outlastingCancel } from './signals.js';
 
-const registerSignal = defineSignal<[JobPlan]>('register');
-const stopSignal = defineSignal('stop');
 /** Without a plan of its own, it runs the registered one, and answers nothing if there is none. */
 const runUpdate = defineUpdate<RunTicket | null, [JobPlan?]>('run');
 
@@ -41,7 +40,12 @@ interface State extends Placement {
 }
 
 /** Holds a job's plan, and runs it on request and by its cron pattern, one run at a time. It never closes. */
-export async function job(start: string | State): Promise<never> {
+export function job(start: string | State): Promise<never> {
+  return outlastingCancel('To end a run, use `pollard job stop`', () => holdJob(start));
+}
+
+async function holdJob(start: string | State): Promise<never> {
+  const parent = CancellationScope.current();
   const state: State =
     typeof start === 'string' ? { version: 1, key: start, registered: null, last: null, host: null, moves: 0 } : start;
   let current: { plan: JobPlan; run: JobRun; scope: CancellationScope } | undefined;
@@ -61,7 +65,7 @@ export async function job(start: string | State): Promise<never> {
   const begin = (plan: JobPlan): RunTicket => {
     const isNew = !current;
     const run: JobRun = { id: uuid4(), state: 'running', startedAt: Date.now(), tasks: waitingTasks(plan) };
-    current ??= { plan, run, scope: new CancellationScope() };
+    current ??= { plan, run, scope: new CancellationScope({ cancellable: true, parent }) };
     publish();
     return { run: current.run.id, isNew };
   };
@@ -73,10 +77,12 @@ export async function job(start: string | State): Promise<never> {
   };
   const stop = (): void => current?.scope.cancel();
 
-  setHandler(registerSignal, register);
-  setHandler(removeSignal, () => (stop(), register(null)));
-  setHandler(stopSignal, stop);
-  setHandler(runUpdate, (plan = state.registered ?? undefined) => (plan ? begin(plan) : null));
+  onSignals({ register: checked(isJobPlan, register), remove: () => (stop(), register(null)), stop });
+  setHandler(
+    runUpdate,
+    (plan = state.registered ?? undefined) => (plan ? begin(plan) : null),
+    validatedBy((plan) => !plan || isJobPlan(plan)),
+  );
 
   for (;;) {
     if (current) {

@@ -1,21 +1,21 @@
-// Every signal, query and update. Their names are public: people send them from Temporal's Web UI and CLI.
-import { defineQuery, defineSignal, defineUpdate } from '@temporalio/workflow';
+// The queries and updates. Like the signals, their names are public: people send them from Temporal's Web UI and CLI.
+import { defineQuery, defineUpdate } from '@temporalio/workflow';
 import type { StoredToken, TokenRequest } from '../model/credential.js';
 import type { FailureReport } from '../model/failure.js';
-import type { Assignment, Change, SealedConfig } from '../model/plan.js';
-import type { CursorMove } from '../model/poller.js';
+import type { Change, SealedConfig } from '../model/plan.js';
 
-export const configQuery = defineQuery<SealedConfig | null>('config');
+export const configQuery = defineQuery<Partial<SealedConfig> | null>('config');
+/** Answers even after a workflow has been terminated, which is how its successor goes on from there. */
+export const stateQuery = defineQuery<unknown>('state');
 
-export const applySignal = defineSignal<[Change]>('apply');
 export const saveUpdate = defineUpdate<FailureReport | null, [Change]>('save');
-export const removeSignal = defineSignal('remove');
-
-export const assignSignal = defineSignal<[Assignment]>('assign');
-/** The config has dropped a connector, or switched it off. */
-export const retireSignal = defineSignal<['stopped' | 'disabled']>('retire');
-export const cursorSignal = defineSignal<[CursorMove]>('cursor');
-
 export const tokenUpdate = defineUpdate<StoredToken | { failure: FailureReport }, [TokenRequest]>('token');
-/** Brings the first token of a new consent. */
-export const consentSignal = defineSignal<[StoredToken]>('consent');
+
+/** Refuses an update whose payload is not what `check` wants. */
+export function validatedBy(check: (payload: unknown) => boolean): { validator(payload?: unknown): void } {
+  return {
+    validator(payload) {
+      if (!check(payload)) throw new Error('The payload is not valid.');
+    },
+  };
+}

@@ -7,6 +7,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
+import { withoutDoubts } from '../model/coverage.js';
 import { chunkId, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
 import type { Assignment } from '../model/plan.js';
 import {
@@ -14,19 +15,22 @@ import {
   newReplay,
   pending,
   recordChunk,
+  retryDoubts,
   takeChunk,
   want,
   type Chunk,
   type ChunkResult,
+  type ChunkRules,
   type Replay,
   type Run,
 } from '../model/replay.js';
 import type { ConnectorMemo } from '../model/status.js';
 import { describeWindow, SECOND } from '../model/window.js';
 import type { chunk as chunkWorkflow } from './chunk.js';
-import { Inbox, newControls, obey, parkedAs, type Command, type Controls } from './controls.js';
+import { configRefOf, Inbox, newControls, obey, parkedAs, type Command, type Controls } from './controls.js';
 import { isHistoryLong } from './history.js';
 import { report } from './report.js';
+import { outlastingCancel } from './signals.js';
 
 const { nextCronTime } = proxyLocalActivities<Activities>({ startToCloseTimeout: '1m' });
 
@@ -41,23 +45,30 @@ interface State {
  * Reads a past range for one connector, a few chunks at a time, and holds what is done. Like a connector it never
  * closes: when nothing is pending it parks, until the range is widened.
  */
-export async function replay(start: Assignment | State): Promise<never> {
-  const state: State =
-    'version' in start ? start : { version: 1, controls: newControls(start), replay: newReplay(), answered: null };
-  const inbox = new Inbox(state.controls);
-  if (!('version' in start)) inbox.put({ name: 'assign', assignment: start });
+export function replay(start: Assignment | State): Promise<never> {
+  const state = 'version' in start ? start : firstState(start);
+  const inbox = new Inbox(state, 'version' in start ? undefined : start);
 
-  for (;;) {
-    for (const command of inbox.take()) await carryOut(command, state);
-    inbox.publish(memoOf(state));
+  return outlastingCancel('To end it, use `pollard stop`', async () => {
+    for (;;) {
+      for (const command of inbox.take()) await carryOut(command, state);
+      inbox.publish(memoOf(state));
+      const { dueAt } = state.replay;
+      if (!inbox.isEmpty) continue;
+      if (isHistoryLong()) await continueAsNew<typeof replay>(state);
 
-    const { dueAt } = state.replay;
-    if (!inbox.isEmpty) continue;
-    if (isHistoryLong()) await continueAsNew<typeof replay>(state);
-    if (parkedAs(state.controls) || dueAt === null) await inbox.restUntil(null);
-    else if (Date.now() < dueAt) await inbox.restUntil(dueAt);
-    else if (await inbox.interruptibly(() => runChunks(state, inbox))) await finish(state);
-  }
+      if (parkedAs(state.controls) || dueAt === null) await inbox.restUntil(null);
+      else if (Date.now() < dueAt) await inbox.restUntil(dueAt);
+      else if (await inbox.interruptibly(() => runChunks(state, inbox))) await finish(state);
+    }
+  });
+}
+
+function firstState(assignment: Assignment): State {
+  const { state, memo } = assignment.inherited ?? {};
+  const before = state as State | undefined;
+  const progress = before?.replay ?? { ...newReplay(), ...(memo && { coverage: memo.coverage, counts: memo.counts }) };
+  return { version: 1, controls: newControls(assignment, before?.controls), replay: progress, answered: null };
 }
 
 /** Keeps the lanes busy. Resolves once they are all idle, with whether that is because the run is complete. */
@@ -71,8 +82,9 @@ async function runChunks(state: State, inbox: Inbox): Promise<boolean> {
   for (let publishedAt = 0; ;) {
     for (let next; mayGoOn() && (next = takeChunk(progress, run, plan!, schedule, [...lanes.keys()], uuid4));) {
       const chunk = next;
-      const ended = runChunk(chunk, run, controls.assignment).then((result) => {
-        recordChunk(progress, run, chunk, result, Date.now());
+      const rules = { schedule, narrowing: progress.narrowing };
+      const ended = runChunk(chunk, run, rules, controls.assignment).then((result) => {
+        recordChunk(progress, run, chunk, result, { schedule, chunkMs: plan!.chunkMs }, Date.now());
         lanes.delete(chunk.lane);
       });
       lanes.set(chunk.lane, ended);
@@ -89,21 +101,24 @@ async function runChunks(state: State, inbox: Inbox): Promise<boolean> {
 async function runChunk(
   { pass, lane, stuck }: Chunk,
   { request }: Run,
-  { device, plan, config }: Assignment,
+  rules: ChunkRules,
+  assignment: Assignment,
 ): Promise<ChunkResult> {
-  const { workflowId: holder } = workflowInfo();
+  const { device, plan } = assignment;
   const input = {
     device,
     connector: plan.name,
-    config: { holder, revision: config.revision },
-    stream: `${holder}#${lane}`,
+    config: configRefOf(assignment),
+    stream: `${workflowInfo().workflowId}#${lane}`,
     pass,
     request,
+    // `pollard replay` has sent them itself, from the data dir that it was given.
+    resendsLetters: !plan.replay!.isAdditive,
   };
   try {
     return await executeChild<typeof chunkWorkflow>('chunk', {
       workflowId: chunkId(device, plan.name, pass.window),
-      args: [input, stuck],
+      args: [input, stuck, rules],
       staticSummary: describeWindow(pass.window),
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
     });
@@ -127,6 +142,11 @@ async function finish(state: State): Promise<void> {
     counts,
     pages,
     failure: progress.failure ?? undefined,
+    file: controls.assignment.file,
+    gaps: progress.coverage.gaps.filter(
+      (gap) => gap.doubt && tried.some(({ from, to }) => from < gap.to && gap.from < to),
+    ),
+    warning: progress.warning && progress.warning.at >= beganAt ? progress.warning.text : undefined,
     durationMs: Date.now() - beganAt,
     nextPollInMs: (progress.dueAt ?? Date.now()) - Date.now(),
   });
@@ -148,11 +168,22 @@ async function carryOut(command: Command, state: State): Promise<void> {
     state.replay = { ...newReplay(), wanted: state.replay.wanted };
   const progress = state.replay;
   if (plan.identity !== before.plan.identity) Object.assign(progress, { saved: [], coverage: newReplay().coverage });
+  if (plan.schedule.trustsTotals === false && !plan.replay!.isAdditive)
+    progress.coverage = withoutDoubts(progress.coverage, 'total');
+  if (command.name === 'restart' || (command.name === 'assign' && request && plan.replay!.isAdditive))
+    retryDoubts(progress);
+  for (const { pass } of progress.saved) {
+    pass.request ??= plan.former?.request;
+    if (command.name === 'allow') pass.allowedAfter = pass.progress.pages;
+    if (command.name === 'restart') Object.assign(pass, { refusedAfter: undefined, notBefore: undefined });
+  }
   if (command.name === 'assign') want(progress, plan.replay!, plan.schedule, plan.replay!.isAdditive && !isStopped);
 
   if (command.name === 'assign' && request) beginRun(progress, plan.schedule, Date.now(), request.id);
   else if (progress.run) beginRun(progress, plan.schedule, Date.now(), progress.run.request);
-  else progress.dueAt = command.name === 'restart' ? Date.now() : await nextRunAt(state, Date.now());
+  else
+    progress.dueAt =
+      command.name === 'restart' || command.name === 'allow' ? Date.now() : await nextRunAt(state, Date.now());
 }
 
 function memoOf({ controls, replay: progress, answered }: State): ConnectorMemo {
@@ -174,6 +205,7 @@ function memoOf({ controls, replay: progress, answered }: State): ConnectorMemo 
     lastEventAt,
     failure: next ? failure : null,
     failedPolls: 0,
+    warning: progress.warning,
     answered,
     commands: controls.commands,
     replayOf: plan!.subject,

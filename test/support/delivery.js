@@ -1,5 +1,6 @@
 // Runs the real delivery of a config's first connector in this process, with pages that the test makes up.
-import { Sieve } from '#pollard/delivery/dedupe';
+import { Connections } from '#pollard/delivery/connections';
+import { DedupeFilter } from '#pollard/delivery/dedupe';
 import { Delivery } from '#pollard/delivery/delivery';
 import { openKeyStore } from '#pollard/delivery/store/keys';
 import { LocalStore } from '#pollard/delivery/store/local';
@@ -21,19 +22,27 @@ export async function courier(t, { properties, entry, request = SINCE_UNTIL, sto
   const store = new LocalStore(folder.dataDir);
   const keys = await openKeyStore(store, storeUrl);
   t.after(() => keys.close());
+  const connections = new Connections();
   let attempts = 0;
 
   /** An attempt at the pass `id`, which by default is a new one. */
-  const open = ({ id = `pass ${attempts}`, stream = 'live', window = WINDOW, fence = attempts++ } = {}) =>
+  const open = async ({
+    id = `pass ${attempts}`,
+    stream = 'live',
+    window = WINDOW,
+    fence = attempts++,
+    allowedAfter,
+  } = {}) =>
     Delivery.open({
       device: device.name,
       connector: connector.name,
-      sieve: connector.dedupe && new Sieve(keys, device.name, connector),
+      dedupe: connector.dedupe && (await DedupeFilter.open(keys, device.name, connector)),
+      connections,
       isWindowed: true,
       routing: device.routing,
       stream,
       fence,
-      pass: newPass(id, window, null),
+      pass: { ...newPass(id, window, null), allowedAfter },
       store,
       dataDir: folder.dataDir,
       http: context,
@@ -49,5 +58,15 @@ export async function courier(t, { properties, entry, request = SINCE_UNTIL, sto
     return { ...delivery.progress.counts, done: delivery.progress.done, failure };
   }
 
-  return { folder, store, keys, open, deliver, deadLetters: () => folder.events('.pollard/dead-letters') };
+  return {
+    folder,
+    device,
+    context,
+    connections,
+    store,
+    keys,
+    open,
+    deliver,
+    deadLetters: () => folder.events('.pollard/dead-letters'),
+  };
 }

@@ -31,13 +31,16 @@ export async function engine(t, config, files) {
   async function poll({ connector = device.connectors[0].name, window = WINDOW } = {}) {
     const { source } = device.connectors.find(({ name }) => name === connector);
     const lines = [];
-    let failure;
+    const badRecords = [];
+    let failure, ending, doubt;
     try {
       for await (const page of source.read(
         { window, position: positions.get(connector) ?? null, isAwaited: true },
         context,
       )) {
         for (const event of page.events) lines.push(event.toString());
+        badRecords.push(...(page.badRecords ?? []));
+        [ending, doubt] = [page.ending, doubt ?? page.doubt];
         positions.set(connector, JSON.parse(JSON.stringify(page.position)));
       }
     } catch (error) {
@@ -45,7 +48,7 @@ export async function engine(t, config, files) {
       failure = error;
     }
     const events = lines.map((line) => JSON.parse(line));
-    return { lines, events, ids: events.map((event) => event?.id), failure };
+    return { lines, events, ids: events.map((event) => event?.id), failure, badRecords, ending, doubt };
   }
 
   return { device, context, folder, warnings, positions, poll };

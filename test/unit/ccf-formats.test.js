@@ -31,7 +31,7 @@ test('CSV keeps every cell as text, in the order of its columns', async (t) => {
 
 test('a body that is not the declared format fails the poll, and ships nothing', async (t) => {
   const cases = [
-    ['a,b\n1,2\n3', { format: 'csv' }, /not valid CSV: record inconsistent fields length in line 3/],
+    ['a,b\n1,2\n3', { format: 'csv' }, /not valid CSV: line 3 has 1 column, not 2/],
     ['<!DOCTYPE html>\n<p>Sign in', { format: 'csv' }, /not valid CSV: it is a web page/],
     ['<r><e>1</e><e>', { format: 'xml' }, /not valid XML: it is cut short/],
     ['<html><body>Sign in</body></html>', { format: 'xml' }, /web page/],

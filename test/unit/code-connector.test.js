@@ -276,7 +276,10 @@ test('a hook that throws or misbehaves fails the poll, and is named', async (t) 
     [{ nextPageState: '() => undefined' }, /nextPageState .* returned nothing/],
     [{ nextPageState: '(r, offset) => offset + 10' }, /nextPageState .* NaN/],
     [{ hasNextPage: '() => true' }, /nextPageState .* same state after an empty page/],
-    [{ invokeApi: '() => ({ items: [], total: 1 })', nextPageState: '(r, n = 0) => n + 1' }, /after 1000 empty pages/],
+    [
+      { invokeApi: '() => ({ items: [], total: 1 })', nextPageState: '(r, n = 0) => n + 1' },
+      /1,000 empty pages in a row/,
+    ],
     [{ invokeApi: 'async () => { throw "no" }' }, /invokeApi of shop.mjs threw no$/],
     [{ invokeApi: '(request, { send }) => send(request)' }, /invokeApi .* must return the page's content/],
   ];

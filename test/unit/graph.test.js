@@ -115,7 +115,7 @@ test("adds the window to the query's own filter", async (t) => {
   await poll();
   assert.equal(
     pages()[0].query.$filter,
-    "(a eq 'x' or b eq 1) and createdDateTime ge 2026-03-05T07:00:00Z and createdDateTime lt 2026-03-05T07:05:00Z",
+    "(a eq 'x' or b eq 1) and createdDateTime ge 2026-03-05T07:00:00Z and createdDateTime le 2026-03-05T07:04:59.9999999Z",
   );
 });
 

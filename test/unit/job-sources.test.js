@@ -111,7 +111,7 @@ describe('a REST source', () => {
 
   test('fails when it gets less than all', async (t) => {
     const short = await serve(t, (call) => pageOf(call, 3, 5));
-    await assert.rejects(new Workshop(t).read(source(short, { pagination: OFFSET })), /gave 3 of the 5 records/);
+    await assert.rejects(new Workshop(t).read(source(short, { pagination: OFFSET })), /stated 5 events and gave 3/);
     const stuck = await serve(t, ({ query }) => pageOf({ query: { skip: Math.min(query.skip, 2) } }, 9));
     await assert.rejects(new Workshop(t).read(source(stuck, { pagination: OFFSET })), /a page repeated/);
     const other = await serve(t, () => ({ error: 'try later' }));

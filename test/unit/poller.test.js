@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { beginPoll, endPoll, moveCursor, newPoller, nextPass, recordRun } from '#pollard/model/poller';
+import { recordFetch } from '#pollard/model/fetched';
+import { beginPoll, endPoll, moveCursor, newPoller, nextPass } from '#pollard/model/poller';
 import { DEFAULT_RETRY, pauseAfter, retryDelay } from '#pollard/model/retry';
 import { cut, DAY, HOUR, MINUTE, SECOND } from '#pollard/model/window';
 import { holds } from '../support/property.js';
@@ -24,12 +25,13 @@ const failing =
 
 /** Runs one poll as the connector workflow does, and returns the passes as they were asked for. */
 function poll(poller, schedule, now, run = finished) {
+  poller.version = 2;
   const current = beginPoll(poller, schedule, now);
   const asked = [];
   let failure;
   for (let pass; !failure && (pass = nextPass(poller, current, schedule, randomUUID));) {
     asked.push({ ...pass.window, sweeping: pass.sweeping, position: pass.progress.position });
-    failure = recordRun(poller, current, pass, run(pass), schedule, now);
+    failure = recordFetch(poller, current, pass, run(pass), schedule, now);
   }
   endPoll(poller, current, schedule, now, failure);
   return asked;

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { coverageAsJson, findCoverage, type ConnectorCoverage } from '../../control/coverage.js';
 import { describeWindow, type Window } from '../../model/window.js';
-import { describeDuration } from '../../model/wording.js';
+import { counted, describeDuration } from '../../model/wording.js';
 import { withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, printJson } from '../output.js';
 import { withSession } from '../session.js';
@@ -34,8 +34,8 @@ async function coverage(
   else print(rows.map(describe).join('\n\n') || 'No connector has been started.');
 }
 
-function describe({ device, connector, collected, gaps }: ConnectorCoverage): string {
-  const ranges = [...collected.map((range) => ({ ...range, cause: undefined })), ...gaps].sort(
+function describe({ device, connector, collected, gaps, openDeadLetters }: ConnectorCoverage): string {
+  const ranges = [...collected.map((range) => ({ ...range, cause: undefined, doubt: undefined })), ...gaps].sort(
     (a, b) => a.from - b.from,
   );
   if (ranges.length === 0) return `${device}/${connector}: nothing is collected yet`;
@@ -44,11 +44,15 @@ function describe({ device, connector, collected, gaps }: ConnectorCoverage): st
   const lines = ranges
     .slice(-MOST_LINES)
     .map(
-      ({ cause, ...range }) =>
-        `  ${cause ? '░ missing  ' : '█ collected'}  ${describeWindow(range)}${cause ? `  ${cause}` : ''}`,
+      ({ cause, doubt, ...range }) =>
+        `  ${cause ? '░ missing  ' : '█ collected'}  ${describeWindow(range)}${cause ? `  ${cause}` : ''}${doubt ? `: ${doubt.text}` : ''}`,
     );
+  const lacks = [
+    missing > 0 ? `${describeDuration(missing)} missing` : [],
+    openDeadLetters > 0 ? counted(openDeadLetters, 'open dead letter') : [],
+  ].flat();
   return [
-    `${device}/${connector}: ${missing > 0 ? `${describeDuration(missing)} missing` : 'complete'} in ${describeWindow(span)} UTC`,
+    `${device}/${connector}: ${lacks.join(' and ') || 'complete'} in ${describeWindow(span)} UTC`,
     `  ${timeline(span, collected, gaps)}`,
     ...(ranges.length > MOST_LINES ? [`  … ${ranges.length - MOST_LINES} earlier ranges; --json lists them all`] : []),
     ...lines,

@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
+import { resolve } from 'node:path';
 import { InvalidArgumentError, type Command } from 'commander';
 import { messageIn } from '../../activities/failures.js';
 import { nameOf, type Device, type DeviceConfig } from '../../config/device.js';
 import { findCoverage } from '../../control/coverage.js';
 import { findDevice } from '../../control/directory.js';
 import { previewReplay, readReplay, type ConnectorPreview } from '../../control/replay.js';
-import { hasAnswered, startDevice } from '../../control/start.js';
-import { statusOf } from '../../control/status.js';
+import { hasAnswered, startDevice, type StartOptions } from '../../control/start.js';
+import { statusOfAll } from '../../control/status.js';
 import { waitFor } from '../../control/wait.js';
 import { UserError } from '../../model/failure.js';
 import { describeWindow, isoTime, SECOND, type Window } from '../../model/window.js';
@@ -20,6 +21,9 @@ import { print, printJson, tell } from '../output.js';
 import { ProgressBar } from '../progress-bar.js';
 import { stopRequested, withServingSession, withSession } from '../session.js';
 import { rangeOf, withRangeFlags, type RangeFlags } from '../time-option.js';
+import { countOpenLetters } from '../../control/letters.js';
+import type { PollRequest } from '../../model/plan.js';
+import { describeResend, resendAll } from '../resend.js';
 
 interface Flags extends ServerFlags, JsonFlag, RangeFlags {
   gaps?: boolean;
@@ -85,10 +89,26 @@ async function replay(file: string, selector: string, flags: Flags, command: Com
 
   const request = { id: randomUUID(), at: Date.now() };
   const stop = stopRequested();
+  await resendWithin(device, previews, flags.dataDir, stop);
   log.level = 'silent';
-  await withServingSession(flags, request.id, (session) =>
-    follow(session, isAsConfigured ? config : { ...config, replay: order }, previews, request, stop, flags),
-  );
+  await withServingSession(flags, request.id, (session) => {
+    const options = { request, file: resolve(file), signal: stop };
+    return follow(session, isAsConfigured ? config : { ...config, replay: order }, previews, options, flags);
+  });
+}
+
+/** Dedupe knows the events of dead letters, so reading their range again would not bring them. */
+async function resendWithin(
+  device: Device,
+  previews: ConnectorPreview[],
+  dataDir: string,
+  stop: AbortSignal,
+): Promise<void> {
+  const letters = await countOpenLetters(resolve(dataDir));
+  const orders = previews
+    .filter(({ connector }) => letters(device.name, connector).count > 0)
+    .flatMap(({ connector, ranges }) => ranges.map((range) => ({ device, connector, range })));
+  for (const row of orders.length > 0 ? await resendAll(orders, dataDir, stop) : []) tell(describeResend(row));
 }
 
 async function orderOf(
@@ -122,19 +142,17 @@ async function follow(
   session: Session,
   config: DeviceConfig,
   previews: ConnectorPreview[],
-  request: { id: string; at: number },
-  stop: AbortSignal,
+  options: StartOptions & { request: PollRequest },
   flags: Flags,
 ): Promise<void> {
   const name = nameOf(config);
+  const { request, signal: stop } = options;
   const earlier = await findDevice(session, name);
   const eventsBefore = earlier ? (await readReplay(session, earlier, previews)).events : 0;
   const waiting = setTimeout(() => tell('Waiting for a worker…'), 5 * SECOND);
-  const device = await startDevice(session, config, {
-    origin: config.replay ? 'command' : 'file',
-    request,
-    signal: stop,
-  }).finally(() => clearTimeout(waiting));
+  const device = await startDevice(session, config, { ...options, origin: config.replay ? 'command' : 'file' }).finally(
+    () => clearTimeout(waiting),
+  );
   if (device?.failure) throw new UserError(messageIn(device.failure, session.keyring));
 
   const bar = new ProgressBar();
@@ -151,14 +169,20 @@ async function follow(
     return tell(`Detached. ${fate}. Repeat this command to resume it here, or end it with \`pollard stop ${name}\`.`);
   }
 
-  const rows = end.connectors.map((found) => statusOf(found, session));
+  const rows = await statusOfAll(session, end.connectors, true);
+  let open = 0;
+  for (const { connector, ranges } of previews.filter(({ chunks }) => chunks > 0)) {
+    const span = { from: ranges[0]!.from, to: ranges.at(-1)!.to };
+    open += (await countOpenLetters(session.dataDir, span))(config.entry.name, connector).count;
+  }
+  const whole = open > 0 ? `the range is read, but has ${counted(open, 'open dead letter')}` : 'the range is complete';
   if (flags.json) printJson(rows);
   else
     print(
-      `Replayed ${counted(end.events - eventsBefore, 'event')}; ${end.share === 1 ? 'the range is complete' : `${Math.floor(end.share * 100)}% of the range is collected`}.`,
+      `Replayed ${counted(end.events - eventsBefore, 'event')}; ${end.share === 1 ? whole : `${Math.floor(end.share * 100)}% of the range is collected`}.`,
     );
   for (const { connector, state, lastError } of end.share === 1 ? [] : rows.filter((row) => row.state !== 'done')) {
     tell(`${name}/${connector} is ${state}${lastError ? `: ${lastError}` : '.'}`);
   }
-  if (end.share < 1) process.exitCode = 1;
+  if (end.share < 1 || open > 0) process.exitCode = 1;
 }

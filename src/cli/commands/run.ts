@@ -1,14 +1,15 @@
 import { randomUUID } from 'node:crypto';
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { DeviceConfig } from '../../config/device.js';
-import type { PollRequest } from '../../model/plan.js';
+import type { StartOptions } from '../../control/start.js';
 import { counted } from '../../model/wording.js';
 import { Gate } from '../../worker/gate.js';
 import { log } from '../../worker/log.js';
 import type { Session } from '../../worker/session.js';
 import { requireConfig } from '../config.js';
 import { withExamples, withPortFlags, withServerFlags, type PortFlags, type ServerFlags } from '../options.js';
-import { stopRequested, untilAborted, withServedWorker, withSession } from '../session.js';
+import { stopRequested, withServedWorker, withSession } from '../session.js';
 
 export interface RunFlags extends ServerFlags, PortFlags {
   once?: boolean;
@@ -36,7 +37,7 @@ export function define(command: Command): void {
 
 export async function run(file: string, flags: RunFlags): Promise<void> {
   const stop = stopRequested();
-  const { devices, jobs } = await requireConfig(file, flags, (line) => log.warn(line));
+  const { devices, jobs } = await requireConfig(file, { ...flags, awaitsSecrets: true }, (line) => log.warn(line));
   const request = flags.once ? { id: randomUUID(), at: Date.now() } : undefined;
   const gate = new Gate(request?.id);
   // Loading the worker takes about as long as starting the server, so both begin now.
@@ -51,15 +52,11 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
       for (const key of await registerJobs(session, jobs))
         log.info(`The job ${key} is not in the config, and is parked.`);
       if (jobs.length > 0) log.info(`Registered ${counted(jobs.length, 'job')}.`);
-      const failed = await startDevices(
-        session,
-        devices.map(({ config }) => config),
-        gate,
-        stop,
-        request,
-      );
-      if (!request) await untilAborted(stop);
-      else if (failed > 0 && !stop.aborted) process.exitCode = 1;
+      const configs = devices.map(({ config }) => config);
+      const failed = await startDevices(session, configs, gate, { file: resolve(file), request, signal: stop });
+      if (!request) return (await import('../../worker/watchdog.js')).watchWorkflows(session, stop);
+      if (stop.aborted) log.warn('Stopped before every connector was polled. The next run goes on from here.');
+      if (stop.aborted || failed > 0) process.exitCode = 1;
     });
   });
 }
@@ -69,35 +66,38 @@ async function startDevices(
   session: Session,
   configs: DeviceConfig[],
   gate: Gate,
-  signal: AbortSignal,
-  request?: PollRequest,
+  options: StartOptions,
 ): Promise<number> {
   const { awaitPolls, startAll } = await import('../../control/start.js');
   const { messageIn } = await import('../../activities/failures.js');
   const { saveWarnings } = await import('../../control/plan.js');
+  const { statusOfAll } = await import('../../control/status.js');
+  const { request, signal } = options;
   for (const warning of await saveWarnings(session, configs)) log.warn(warning);
-  const { devices, parked } = await startAll(session, configs, {
-    request,
-    signal,
-    onStarted: (name) => gate.open(name),
-  });
+  const { devices, parked } = await startAll(session, configs, { ...options, onStarted: (name) => gate.open(name) });
   gate.openToAll();
   for (const name of parked) log.info(`${name} is not in the config, and is parked with its cursors.`);
 
   let failed = 0;
+  const polled = [];
   for (const device of devices.filter((found) => found !== undefined)) {
     if (device.failure) {
       log.error(`${device.name} did not start: ${messageIn(device.failure, session.keyring)}`);
       failed++;
     } else if (request) {
-      const polled = await awaitPolls(session, device, request, signal);
-      failed += polled.filter(({ memo }) => memo?.state === 'failing').length;
+      polled.push(...(await awaitPolls(session, device, request, signal)));
     }
   }
-  const connectors = counted(
-    devices.flatMap((device) => device?.members ?? []).filter(({ removed }) => !removed).length,
-    'connector',
-  );
+  for (const [index, { device, connector, state, cause, lastError }] of (
+    await statusOfAll(session, polled, true)
+  ).entries()) {
+    if (state !== 'failing' || cause === 'silence') continue;
+    // A poll that failed has said so itself.
+    if (polled[index]!.memo?.state !== 'failing') log.error(`${device}/${connector}: ${lastError}`);
+    failed++;
+  }
+  const running = devices.flatMap((device) => device?.members ?? []).filter(({ removed }) => !removed);
+  const connectors = counted(running.length, 'connector');
   if (!signal.aborted)
     log.info(
       request ? `Polled ${connectors}; ${failed || 'none'} failed.` : `Running ${connectors}. Stop with Ctrl-C.`,

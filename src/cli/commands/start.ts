@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { messageIn } from '../../activities/failures.js';
 import type { Config } from '../../config/load.js';
@@ -39,7 +40,7 @@ export function define(command: Command): void {
 async function start(file: string, flags: Flags): Promise<void> {
   const config = await requireConfig(file, { ...flags, isRemote: true });
   if (flags.plan) return showPlan(config, flags);
-  const rows = await withListeningSession(flags, (session) => apply(session, config));
+  const rows = await withListeningSession(flags, (session) => apply(session, config, resolve(file)));
   if (flags.json) printJson(rows);
   else for (const { device, outcome, detail } of rows) print(`${device}: ${outcome} (${detail})`);
   if (rows.some(({ outcome }) => outcome === 'failed')) process.exitCode = 1;
@@ -54,13 +55,13 @@ async function showPlan({ devices }: Config, flags: Flags): Promise<void> {
     print(`${device}${connector ? `/${connector}` : ''}: ${action} (${detail})`);
 }
 
-async function apply(cluster: Cluster, { devices: loaded, jobs }: Config): Promise<Row[]> {
+async function apply(cluster: Cluster, { devices: loaded, jobs }: Config, file: string): Promise<Row[]> {
   const configs = loaded.map(({ config }) => config);
   await requireKey(cluster);
   for (const warning of await saveWarnings(cluster, configs)) tell(`Warning: ${warning}`);
   const parkedJobs = await registerJobs(cluster, jobs);
   const signal = AbortSignal.timeout(WAIT_FOR_WORKER_MS + 200 * configs.length);
-  const { devices, parked } = await startAll(cluster, configs, { signal });
+  const { devices, parked } = await startAll(cluster, configs, { file, signal });
   return [
     ...configs.map(({ entry }, index): Row => ({ device: entry.name, ...outcomeOf(devices[index], cluster) })),
     ...parked.map((device): Row => ({

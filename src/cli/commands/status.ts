@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { findStatus, type Status } from '../../control/status.js';
+import { Suggestions } from '../../model/diagnosis.js';
 import { SECOND } from '../../model/window.js';
-import { describeDuration } from '../../model/wording.js';
+import { counted, describeDuration } from '../../model/wording.js';
 import { withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, printJson, table } from '../output.js';
 import { withSession } from '../session.js';
@@ -10,7 +11,7 @@ export function define(command: Command): void {
   withJson(withServerFlags(command))
     .description('Shows the state, cursor and last error of each connector. It answers with no worker alive.')
     .argument('[selector]', 'device, or device/connector')
-    .option('--check', 'exit 1 if any connector has stalled, or there is none')
+    .option('--check', 'exit 1 if any connector has stalled or has open dead letters, or there is none')
     .action(status);
   withExamples(command, 'status', 'status okta/SystemLog --json', 'status --check');
 }
@@ -19,13 +20,21 @@ async function status(
   selector: string | undefined,
   flags: ServerFlags & JsonFlag & { check?: boolean },
 ): Promise<void> {
-  const rows = await withSession(flags, 'brief', (session) => findStatus(session, selector));
+  const [rows, common] = await withSession(
+    flags,
+    'brief',
+    async (session) => [await findStatus(session, selector), session.flags] as const,
+  );
   if (flags.json) printJson(rows);
-  else print(rows.length === 0 ? 'No connector has been started.' : describe(rows));
-  if (flags.check && (rows.length === 0 || rows.some(({ state }) => state === 'failing'))) process.exitCode = 1;
+  else print(rows.length === 0 ? 'No connector has been started.' : describe(rows, common));
+  if (
+    flags.check &&
+    (rows.length === 0 || rows.some(({ state, newDeadLetters }) => state === 'failing' || newDeadLetters > 0))
+  )
+    process.exitCode = 1;
 }
 
-function describe(rows: Status[]): string {
+function describe(rows: Status[], flags: string[]): string {
   const cells = rows.map(({ device, connector, state, connection, cursor, lagSeconds, events }) => [
     `${device}/${connector}`,
     state,
@@ -34,8 +43,12 @@ function describe(rows: Status[]): string {
     lagSeconds === null ? '-' : describeDuration(lagSeconds * SECOND),
     events.toLocaleString('en-US'),
   ]);
-  const errors = rows
-    .filter(({ lastError }) => lastError)
-    .map(({ device, connector, lastError }) => `\n${device}/${connector}: ${lastError}`);
+  const errors = rows.flatMap(({ device, connector, lastError, warning, openDeadLetters: open }) => {
+    const selector = `${device}/${connector}`;
+    const letters =
+      open > 0 &&
+      `${counted(open, 'open dead letter')}. See ${new Suggestions(selector, '', flags).on('dead-letters list')}.`;
+    return [lastError, letters, warning].flatMap((text) => (text ? `\n${selector}: ${text}` : []));
+  });
   return [table(['CONNECTOR', 'STATE', 'CONNECTION', 'CURSOR', 'LAG', 'EVENTS'], cells), ...errors].join('\n');
 }

@@ -4,7 +4,7 @@ import { describeInFull } from '../../http/preview.js';
 import { mapValues, parseJson } from '../../json/value.js';
 import { firstWindow } from '../../model/schedule.js';
 import { cut, describeWindow, isoTime } from '../../model/window.js';
-import { counted } from '../../model/wording.js';
+import { counted, oneLine } from '../../model/wording.js';
 import { requireConfig, selectDevice } from '../config.js';
 import { count, withDataDir, withExamples, withJson, type JsonFlag } from '../options.js';
 import { print, printJson } from '../output.js';
@@ -38,7 +38,7 @@ async function test(file: string, selector: string | undefined, flags: Flags): P
       const { from, to } = firstWindow(connector.schedule, Date.now());
       const window = { from: Math.min(cut(flags.from ?? from, connector.schedule.resolution), to), to };
       const trial = await tryPoll(device, connector, window, flags);
-      if (trial.error !== null) process.exitCode = 1;
+      if (trial.error !== null || trial.doubt !== null) process.exitCode = 1;
       if (!flags.json) print(`# ${device.name}/${connector.name}, ${describeWindow(window)}\n\n${describe(trial)}\n`);
       rows.push({
         device: device.name,
@@ -62,7 +62,18 @@ function withEventsParsed(trial: Trial): object {
   };
 }
 
-function describe({ requests, targets, deadLetters, fetched, pages, dropped, stopped, error }: Trial): string {
+function describe({
+  requests,
+  targets,
+  deadLetters,
+  fetched,
+  pages,
+  dropped,
+  stopped,
+  doubt,
+  warnings,
+  error,
+}: Trial): string {
   const summary = `${counted(fetched, 'event')} in ${counted(pages, 'page')}${dropped > 0 ? `, ${dropped} dropped on the way` : ''}.`;
   const seen = new Set<string>();
   const exchanges = requests.map(({ status, contentType, durationMs, ...request }) => {
@@ -77,9 +88,11 @@ function describe({ requests, targets, deadLetters, fetched, pages, dropped, sto
     ...Object.entries(targets).flatMap(([name, events]) =>
       events.length > 0 ? `For the target "${name}":\n${events.join('\n')}` : [],
     ),
-    ...deadLetters.map(({ reason, event }) => `A dead letter, from ${reason}\n${event}`),
+    ...deadLetters.map(({ reason, event }) => `A dead letter: ${oneLine(reason)}\n${event}`),
+    ...warnings.map((warning) => `Warning: ${warning}`),
     error === null
       ? `${summary} Paging stopped${stopped ? `: ${stopped}` : ''}.`
-      : `${summary} Then it failed: ${error}`,
+      : `${summary} Then it failed: ${oneLine(error)}`,
+    ...(doubt === null ? [] : [`Events may be missing: ${doubt}.`]),
   ].join('\n\n');
 }

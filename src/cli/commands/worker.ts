@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { log } from '../../worker/log.js';
 import { withExamples, withHttpFlags, withServerFlags, type HttpFlags, type ServerFlags } from '../options.js';
-import { stopRequested, untilAborted, withServedWorker, withSession } from '../session.js';
+import { stopRequested, withServedWorker, withSession } from '../session.js';
 
 export function define(command: Command): void {
   withHttpFlags(withServerFlags(command))
@@ -15,9 +15,10 @@ export function define(command: Command): void {
 async function work(flags: ServerFlags & HttpFlags): Promise<void> {
   const stop = stopRequested();
   await withSession(flags, 'shared', (session) =>
-    withServedWorker(session, flags, {}, () => {
+    withServedWorker(session, flags, {}, async () => {
+      const { watchWorkflows } = await import('../../worker/watchdog.js');
       log.info(`Working for ${session.connectionOptions.address}. Stop with Ctrl-C.`);
-      return untilAborted(stop);
+      await watchWorkflows(session, stop);
     }),
   );
 }

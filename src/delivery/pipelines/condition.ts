@@ -5,6 +5,7 @@ import type { Environment } from '@marcbachmann/cel-js';
 import { messageOf } from '../../model/failure.js';
 import { textAs } from '../../schema/fields.js';
 import type { Draft, Field } from './draft.js';
+import { compilePattern } from './pattern.js';
 import { elementsOf, membersOf, print, stringIn, type Value } from './value.js';
 
 export type Condition = (draft: Draft) => boolean;
@@ -27,7 +28,7 @@ export const condition = textAs(compileCondition).describe('A CEL expression ove
 
 function compileCondition(text: string): Condition {
   const fields: Field[] = [];
-  const source = withVariables(text, fields);
+  const source = withLinearMatches(withVariables(text, fields));
   const { valid, type, error } = environment().check(source);
   if (!valid) throw new Error(`is not a valid condition: ${firstLine(error)}`);
   if (type !== 'bool' && type !== 'dyn') throw new Error(`must be true or false, but gives a value of type ${type}`);
@@ -56,6 +57,22 @@ function withVariables(text: string, fields: Field[]): string {
     const variable = `_${fields.push(steps.map(unquoted)) - 1}`;
     return tested ? `(${variable} != null)` : variable;
   });
+}
+
+/** The library's own `matches` would backtrack. */
+function withLinearMatches(source: string): string {
+  return source.replace(new RegExp(String.raw`${STRING}|(?<=\.)matches(?=\s*\()`, 'g'), (token) =>
+    token === 'matches' ? 'matchesPattern' : token,
+  );
+}
+
+const patterns = new Map<string, RegExp>();
+
+function matches(text: string, pattern: string): boolean {
+  // A pattern may come from the event.
+  if (patterns.size > 1000) patterns.clear();
+  if (!patterns.has(pattern)) patterns.set(pattern, compilePattern(pattern));
+  return text.search(patterns.get(pattern)!) >= 0;
 }
 
 function unquoted(step: string): string {
@@ -93,10 +110,11 @@ function environment(): Environment {
     .registerFunction('upper(string): string', (text: string) => text.toUpperCase())
     .registerFunction('string.toLowerCase(): string', (text: string) => text.toLowerCase())
     .registerFunction('string.toUpperCase(): string', (text: string) => text.toUpperCase())
+    .registerFunction('string.matchesPattern(string): bool', matches)
     .registerFunction('list.contains(dyn): bool', (list: unknown[], item: unknown) => list.includes(item))
     .registerFunction('map.containsKey(string): bool', (map: Map<string, unknown>, key: string) => map.has(key));
   // What is missing contains nothing and is in no order, so that `!` turns the answer round.
-  for (const name of ['contains', 'containsKey', 'startsWith', 'endsWith', 'matches'])
+  for (const name of ['contains', 'containsKey', 'startsWith', 'endsWith', 'matchesPattern'])
     loaded.registerFunction(`null.${name}(dyn): bool`, () => false);
   for (const name of ['lower(null)', 'upper(null)', 'null.toLowerCase()', 'null.toUpperCase()'])
     loaded.registerFunction(`${name}: dyn`, () => null);

@@ -1,4 +1,5 @@
-// Where dedupe keys are kept. A key is hexadecimal, and begins with a prefix that names its connector.
+// Where dedupe keys are kept. A key is hexadecimal, and begins with a prefix that names its connector and endpoint.
+import type { Leases } from './lease.js';
 import { LocalKeys } from './local-keys.js';
 import type { LocalStore } from './local.js';
 
@@ -8,7 +9,9 @@ export interface Sighting {
   seen: number;
 }
 
-export interface KeyStore {
+export interface KeyStore extends Leases {
+  /** The prefix of the keys of `owner`, for good. It is `wanted`, unless another owner has that, and then `owner` itself. */
+  prefixFor(owner: string, wanted: string): Promise<string>;
   /** When each of `keys` was last seen; absent for those that are new. */
   lastSeen(keys: string[]): Promise<Map<string, number>>;
   /**
@@ -17,9 +20,6 @@ export interface KeyStore {
    */
   record(sighting: Sighting, commit: (owed?: Sighting) => void): Promise<void>;
   forget(prefix: string, seenBefore: number): Promise<void>;
-  /** Takes a lease that ends by itself, unless another worker has it. */
-  lease(name: string, durationMs: number): Promise<boolean>;
-  release(name: string): Promise<void>;
   close(): Promise<void>;
 }
 

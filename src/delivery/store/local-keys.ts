@@ -23,8 +23,11 @@ const STATEMENTS = {
   cutLog: 'DELETE FROM sightings WHERE id <= ?',
   endOfSlice: `SELECT hex(key) AS key FROM keys WHERE ${IN_RANGE} LIMIT 1 OFFSET ${SLICE}`,
   forget: `DELETE FROM keys WHERE ${IN_RANGE} AND seen < ?`,
-  lease: 'INSERT INTO leases VALUES (?, ?) ON CONFLICT DO UPDATE SET until = excluded.until WHERE until < ?',
-  release: 'DELETE FROM leases WHERE name = ?',
+  lease:
+    'INSERT INTO leases VALUES (?, ?) ON CONFLICT DO UPDATE SET until = excluded.until WHERE until < ? OR until = ?',
+  release: 'DELETE FROM leases WHERE name = ? AND until = ?',
+  claimPrefix: 'INSERT OR IGNORE INTO prefixes VALUES (?1, ?2), (?1, ?1)',
+  prefix: 'SELECT prefix FROM prefixes WHERE owner = ?',
 };
 
 /** The keys of the log's rows from `first` to `last`. */
@@ -77,12 +80,20 @@ export class LocalKeys implements KeyStore {
     }
   }
 
-  async lease(name: string, durationMs: number): Promise<boolean> {
-    return this.#statements.lease.run([name, Date.now() + durationMs, Date.now()]).changes === 1;
+  async prefixFor(owner: string, wanted: string): Promise<string> {
+    this.#statements.claimPrefix.run([owner, wanted]);
+    return (this.#statements.prefix.get([owner]) as { prefix: string }).prefix;
   }
 
-  async release(name: string): Promise<void> {
-    this.#statements.release.run([name]);
+  /** The receipt is the lease's end. */
+  async lease(name: string, durationMs: number, receipt = '0'): Promise<string | undefined> {
+    const now = Date.now();
+    const { changes } = this.#statements.lease.run([name, now + durationMs, now, Number(receipt)]);
+    return changes === 1 ? String(now + durationMs) : undefined;
+  }
+
+  async release(name: string, receipt: string): Promise<void> {
+    this.#statements.release.run([name, Number(receipt)]);
   }
 
   async close(): Promise<void> {}

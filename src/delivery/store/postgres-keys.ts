@@ -7,6 +7,7 @@ import type { KeyStore, Sighting } from './keys.js';
 const SCHEMA = `
   SELECT pg_advisory_xact_lock(hashtext('pollard'));
   CREATE TABLE IF NOT EXISTS pollard_keys_v1 (key bytea PRIMARY KEY, seen bigint NOT NULL);
+  CREATE TABLE IF NOT EXISTS pollard_prefixes_v1 (owner text PRIMARY KEY, prefix text UNIQUE NOT NULL);
   CREATE TABLE IF NOT EXISTS pollard_leases_v1 (name text PRIMARY KEY, until timestamptz NOT NULL)`;
 
 export class PostgresKeys implements KeyStore {
@@ -50,18 +51,34 @@ export class PostgresKeys implements KeyStore {
     );
   }
 
-  async lease(name: string, durationMs: number): Promise<boolean> {
-    const { rowCount } = await this.#query(
-      `INSERT INTO pollard_leases_v1 AS lease VALUES ($1, now() + $2 * interval '1 millisecond')
-       ON CONFLICT (name) DO UPDATE SET until = excluded.until WHERE lease.until < now()`,
-      name,
-      durationMs,
+  async prefixFor(owner: string, wanted: string): Promise<string> {
+    await this.#query(
+      'INSERT INTO pollard_prefixes_v1 VALUES ($1, $2), ($1, $1) ON CONFLICT DO NOTHING',
+      owner,
+      wanted,
     );
-    return rowCount === 1;
+    const { rows } = await this.#query<{ prefix: string }>(
+      'SELECT prefix FROM pollard_prefixes_v1 WHERE owner = $1',
+      owner,
+    );
+    return rows[0]!.prefix;
   }
 
-  async release(name: string): Promise<void> {
-    await this.#query('DELETE FROM pollard_leases_v1 WHERE name = $1', name);
+  /** The receipt is the lease's end. */
+  async lease(name: string, durationMs: number, receipt?: string): Promise<string | undefined> {
+    const { rows } = await this.#query<{ receipt: string }>(
+      `INSERT INTO pollard_leases_v1 AS lease VALUES ($1, now() + $2 * interval '1 millisecond')
+       ON CONFLICT (name) DO UPDATE SET until = excluded.until WHERE lease.until < now() OR lease.until = $3
+       RETURNING until::text AS receipt`,
+      name,
+      durationMs,
+      receipt ?? null,
+    );
+    return rows[0]?.receipt;
+  }
+
+  async release(name: string, receipt: string): Promise<void> {
+    await this.#query('DELETE FROM pollard_leases_v1 WHERE name = $1 AND until = $2', name, receipt);
   }
 
   close(): Promise<void> {

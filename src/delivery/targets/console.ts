@@ -1,11 +1,11 @@
 import { promisify } from 'node:util';
 import { z } from 'zod';
-import { defineTarget, toLines } from '../target.js';
+import { defineTarget, toLines, writing } from '../target.js';
 
 export const consoleTarget = defineTarget(
   z.object({}).describe('Prints each event as a line on standard output.'),
   () => {
     const print = promisify<Buffer, void>((lines, done) => process.stdout.write(lines, done));
-    return { open: () => ({ write: ({ events }) => print(toLines(events)) }) };
+    return { open: writing(({ events }) => print(toLines(events))) };
   },
 );

@@ -1,14 +1,15 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { constants, mkdir, open, type FileHandle } from 'node:fs/promises';
+import { existsSync, fstatSync, statSync } from 'node:fs';
+import { constants, mkdir, open, rm, type FileHandle } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { fingerprint } from '../../json/digest.js';
+import { Failure } from '../../model/failure.js';
 import { isoTime } from '../../model/window.js';
 import { textAs } from '../../schema/fields.js';
 import type { FileMark, Journal } from '../journal.js';
 import { repair } from '../repair.js';
-import { defineTarget, toLines, type Batch, type Sink } from '../target.js';
+import { defineTarget, toLines, type Batch, type Writer } from '../target.js';
 
 /** Each write returns only once it is on the disk, so the sync goes on while the next page is being scanned. */
 const SYNCED_APPEND = constants.O_WRONLY | constants.O_APPEND | constants.O_DSYNC;
@@ -32,8 +33,10 @@ const properties = z
 export const fileTarget = defineTarget(properties, ({ location, max_size }, { name, baseDir, dataDir }) => {
   const root = location === undefined ? join(dataDir, 'events') : resolve(baseDir, location);
   return {
-    open: ({ device, connector, journal }) =>
-      FileSink.open(join(root, folderName(device), folderName(connector)), max_size, name, journal),
+    open: () => ({
+      writer: ({ device, connector, journal }) =>
+        FileWriter.open(join(root, folderName(device), folderName(connector)), max_size, name, journal),
+    }),
   };
 });
 
@@ -48,8 +51,14 @@ interface OpenFile {
   mark: FileMark;
 }
 
+/** False once someone has deleted, rotated, cut or added to the file. */
+function isInPlace({ handle, mark }: OpenFile): boolean {
+  const named = statSync(mark.file, { throwIfNoEntry: false });
+  return named?.size === mark.length && named.ino === fstatSync(handle.fd).ino;
+}
+
 /** Appends to one file at a time. The journal knows how much of it counts, which is what makes it exactly-once. */
-export class FileSink implements Sink {
+export class FileWriter implements Writer {
   #current?: OpenFile;
   #scratch = Buffer.alloc(0);
 
@@ -60,8 +69,8 @@ export class FileSink implements Sink {
     private readonly journal: Journal,
   ) {}
 
-  /** `name` is this sink's own in the journal. */
-  static async open(folder: string, maxSize: number, name: string, journal: Journal): Promise<FileSink> {
+  /** `name` is this writer's own in the journal. */
+  static async open(folder: string, maxSize: number, name: string, journal: Journal): Promise<FileWriter> {
     const mark = journal.markOf(name);
     if (mark && journal.interruption) {
       // In a folder that has been moved or copied, the file to repair is the one that came along.
@@ -69,11 +78,11 @@ export class FileSink implements Sink {
       await repair({ ...mark, file: existsSync(here) ? here : mark.file }, journal.interruption);
       journal.setMark(name, undefined);
     }
-    return new FileSink(folder, maxSize, name, journal);
+    return new FileWriter(folder, maxSize, name, journal);
   }
 
   async write({ events }: Pick<Batch, 'events'>): Promise<void> {
-    if (!this.#current || !this.#hasRoom(this.#current.mark)) {
+    if (!this.#current || !this.#hasRoom(this.#current.mark) || !isInPlace(this.#current)) {
       await this.close();
       this.#current = (await this.#reopen()) ?? (await this.#create());
     }
@@ -85,7 +94,13 @@ export class FileSink implements Sink {
       await handle.truncate(mark.length);
       throw error;
     }
-    this.#current.mark = { file: mark.file, length: mark.length + lines.length };
+    const { nlink, size: length } = fstatSync(handle.fd);
+    if (nlink === 0 || length < mark.length + lines.length) {
+      await this.close();
+      const message = `${mark.file} was deleted or cut while it was being written`;
+      throw new Failure(message, { kind: 'target', summary: 'the file was taken away', retryable: true });
+    }
+    this.#current.mark = { file: mark.file, length };
     this.journal.stageMark(this.name, this.#current.mark);
   }
 
@@ -114,7 +129,7 @@ export class FileSink implements Sink {
     const mark = this.journal.markOf(this.name);
     if (!mark || !this.#hasRoom(mark)) return undefined;
     const handle = await open(mark.file, SYNCED_APPEND).catch(() => undefined);
-    if (handle && (await handle.stat()).size === mark.length) return this.#register(handle, mark);
+    if (handle && isInPlace({ handle, mark })) return this.#register(handle, mark);
     await handle?.close();
     return undefined;
   }
@@ -136,6 +151,7 @@ export class FileSink implements Sink {
       return { handle, mark };
     } catch (error) {
       await handle.close();
+      if (mark.length === 0) await rm(mark.file, { force: true });
       throw error;
     }
   }

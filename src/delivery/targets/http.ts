@@ -4,7 +4,7 @@ import { JSON_TYPE, withHeaders } from '../../http/request.js';
 import { headers, httpUrl } from '../../schema/fields.js';
 import { refusalIn, sendInParts } from '../parts.js';
 import { connection, submit, transportOf } from '../receiver.js';
-import { defineTarget, toLines } from '../target.js';
+import { defineTarget, toLines, writing } from '../target.js';
 
 const FORMATS = {
   ndjson: { type: 'application/x-ndjson', print: (events: Buffer[]) => toLines(events).toString() },
@@ -32,14 +32,13 @@ export const httpTarget = defineTarget(properties, (given) => {
   const limits = { events: given.batch_size, bytes: given.max_payload_size_kb * 1024 - 1, overhead: 1 };
   const { type, print } = FORMATS[given.format];
   return {
-    open: ({ http }) => ({
-      write: (batch) =>
-        sendInParts(batch, limits, async (events) => {
-          const request = { method: given.method, headers: { 'content-type': type }, body: print(events) };
-          const response = await submit(receiver, request, http);
-          return refusalIn(response, response.status === 400 || response.status === 422, http);
-        }),
-    }),
+    open: writing((batch, { http }) =>
+      sendInParts(batch, limits, async (events) => {
+        const request = { method: given.method, headers: { 'content-type': type }, body: print(events) };
+        const response = await submit(receiver, request, http);
+        return refusalIn(response, response.status === 400 || response.status === 422, http);
+      }),
+    ),
   };
 });
 

@@ -1,6 +1,6 @@
 import type { TargetType } from '../target.js';
 import { consoleTarget } from './console.js';
-import { elasticTarget } from './elastic.js';
+import { elasticTarget } from './elastic/index.js';
 import { fileTarget } from './file.js';
 import { httpTarget } from './http.js';
 import { sentinelTarget } from './sentinel.js';

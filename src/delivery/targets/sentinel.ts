@@ -4,15 +4,23 @@ import { oauth2 } from '../../http/auth/oauth2.js';
 import type { HttpContext } from '../../http/context.js';
 import { JSON_TYPE } from '../../http/request.js';
 import { httpUrl, optionalText } from '../../schema/fields.js';
+import type { Scope } from '../../schema/scope.js';
 import { refusalIn, sendInParts, type Refusal } from '../parts.js';
 import { connection, submit, transportOf, type Receiver } from '../receiver.js';
-import { defineTarget } from '../target.js';
+import { defineTarget, writing } from '../target.js';
 
 /** "1 MB" under either meaning. */
 const MAX_BYTES = 1_000_000;
 /** Codes that come with status 400 although the rule or the stream is at fault. */
 const NOT_THE_EVENTS = /Invalid(Stream|Dcr|DataCollectionRule|ApiVersion|Transform|Token)|MissingApiVersion/i;
 
+/** Codes that name the records. A 400 with any other counts against them only once the rule has taken others. */
+const THE_EVENTS = /Invalid(Json|Payload|Record|Column|Data(?!Collection))|RecordsTimeRange/i;
+/** By the top-level domain of their endpoints. */
+const CLOUDS: Partial<Record<string, { authority: string; scope: string }>> = {
+  us: { authority: 'https://login.microsoftonline.us', scope: 'https://monitor.azure.us/.default' },
+  cn: { authority: 'https://login.chinacloudapi.cn', scope: 'https://monitor.azure.cn/.default' },
+};
 const OPEN_OBJECT = 0x7b;
 
 const text = z.string().trim().min(1);
@@ -43,7 +51,8 @@ const properties = z
   .refine(({ rule_id, streams }) => rule_id ?? streams[0]?.rule_id, { path: ['rule_id'], error: 'is missing.' })
   .describe('Sends events to Microsoft Sentinel, through a data collection rule.');
 
-export const sentinelTarget = defineTarget(properties, (given) => {
+export const sentinelTarget = defineTarget(properties, (given, _, scope) => {
+  warnOfOtherCloud(given, scope);
   const { name, rule_id = given.rule_id! } = given.streams[0]!;
   const transport = transportOf(given);
   const auth = oauth2({
@@ -57,11 +66,19 @@ export const sentinelTarget = defineTarget(properties, (given) => {
   const url = `${below(given.endpoint, 'dataCollectionRules', rule_id, 'streams', name)}?api-version=2023-01-01`;
   const limits = { events: given.batch_size ?? Infinity, bytes: MAX_BYTES - 1, overhead: 1 };
   return {
-    open: ({ http }) => ({
-      write: (batch) => sendInParts(batch, limits, (events) => upload({ url, auth, transport }, events, http)),
-    }),
+    open: writing((batch, { http }) =>
+      sendInParts(batch, limits, (events) => upload({ url, auth, transport }, events, http)),
+    ),
   };
 });
+
+function warnOfOtherCloud(given: z.output<typeof properties>, scope: Scope): void {
+  const cloud = CLOUDS[new URL(given.endpoint).hostname.split('.').at(-1)!];
+  for (const key of ['authority', 'scope'] as const) {
+    if (cloud && /^https:\/\/[^/]*\.com(\/|$)/.test(given[key]))
+      scope.at(key).warn(`is that of the public cloud, but the endpoint is not. Set it to ${cloud[key]}.`);
+  }
+}
 
 function below(root: string, ...segments: string[]): string {
   return [root.replace(/\/+$/, ''), ...segments.map(encodeURIComponent)].join('/');
@@ -77,5 +94,7 @@ async function upload(receiver: Receiver, events: Buffer[], http: HttpContext): 
     { headers: { 'content-type': JSON_TYPE }, body: `[${events.join(',')}]` },
     http,
   );
-  return refusalIn(response, response.status === 400 && !NOT_THE_EVENTS.test(await response.text()), http);
+  const answer = await response.text();
+  const refusal = await refusalIn(response, response.status === 400 && !NOT_THE_EVENTS.test(answer), http);
+  return refusal && { ...refusal, isUnsure: response.status === 400 && !THE_EVENTS.test(answer) };
 }

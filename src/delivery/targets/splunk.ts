@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { headerAuth } from '../../http/auth/header.js';
 import type { HttpContext } from '../../http/context.js';
-import { JSON_TYPE } from '../../http/request.js';
+import { JSON_TYPE, splitQuery } from '../../http/request.js';
 import { statusFailure } from '../../http/status.js';
 import { printJson, textOf, valueAt } from '../../json/value.js';
 import { Failure } from '../../model/failure.js';
@@ -12,7 +12,7 @@ import { SECOND } from '../../model/window.js';
 import { headerValue, httpUrl, optionalText } from '../../schema/fields.js';
 import { refusalIn, sendInParts, type Refusal } from '../parts.js';
 import { answerIn, connection, Failover, submit, transportOf, type Receiver } from '../receiver.js';
-import { defineTarget } from '../target.js';
+import { defineTarget, writing } from '../target.js';
 
 /** Bad format, no event, blank event, bad indexed fields. Every other code is a fault of the token or the index. */
 const BAD_EVENT_CODES: unknown[] = [6, 12, 13, 15];
@@ -48,7 +48,7 @@ export const splunkTarget = defineTarget(properties, (given) => {
   const { index, source, sourcetype, host } = given;
   const collectors = new Failover(
     given.endpoints.map(({ endpoint, token }) => ({
-      url: new URL(endpoint).pathname === '/' ? new URL('/services/collector/event', endpoint).href : endpoint,
+      url: endpoint.replace(/^([a-z]+:\/\/[^/?#]+)\/?(?=$|\?)/i, '$1/services/collector/event'),
       auth: headerAuth('authorization', token, 'Splunk'),
       transport: transportOf(given),
     })),
@@ -66,7 +66,7 @@ export const splunkTarget = defineTarget(properties, (given) => {
     return collectors.use((receiver) => collect(receiver, body, ackTimeoutMs, http));
   }
 
-  return { open: ({ http }) => ({ write: (batch) => sendInParts(batch, limits, (events) => post(events, http)) }) };
+  return { open: writing((batch, { http }) => sendInParts(batch, limits, (events) => post(events, http))) };
 });
 
 async function collect(
@@ -82,16 +82,24 @@ async function collect(
   if (code === undefined) throw misconfigured('The answer is not that of an HTTP Event Collector. Check the endpoint');
   if (ackTimeoutMs === undefined) return undefined;
   if (ackId === undefined) throw misconfigured('The token has no indexer acknowledgement. Turn it on, or use_ack off');
-  await untilIndexed(receiver, ackId, ackTimeoutMs, http);
+  await untilIndexed(receiver, ackId, response.cookies, ackTimeoutMs, http);
   return undefined;
 }
 
-async function untilIndexed(receiver: Receiver, ackId: unknown, timeoutMs: number, http: HttpContext): Promise<void> {
-  const url = `${receiver.url.replace(/\/services\/collector.*|\/*$/, '')}/services/collector/ack`;
+/** An ack id belongs to one indexer. A load balancer's cookies lead back to it, and another's "true" would mean nothing. */
+async function untilIndexed(
+  receiver: Receiver,
+  ackId: unknown,
+  cookies: string[],
+  timeoutMs: number,
+  http: HttpContext,
+): Promise<void> {
+  const url = `${splitQuery(receiver.url)[0].replace(/\/services\/collector.*|\/*$/, '')}/services/collector/ack`;
+  const headers = cookies.length > 0 ? { ...HEADERS, cookie: cookies.join('; ') } : HEADERS;
   const deadline = Date.now() + timeoutMs;
   for (let pause = 100; Date.now() < deadline; pause = Math.min(pause * 2, 10 * SECOND)) {
     await sleep(Math.min(pause, deadline - Date.now()), undefined, { signal: http.signal });
-    const response = await submit(receiver, { url, headers: HEADERS, body: printJson({ acks: [ackId] }) }, http);
+    const response = await submit(receiver, { url, headers, body: printJson({ acks: [ackId] }) }, http);
     if (valueAt(await answerIn(response), ['acks', textOf(ackId)]) === true) return;
     // To give up on a busy collector would send the events twice.
     const failure = response.ok ? undefined : await statusFailure(response, http.secrets);

@@ -36,6 +36,8 @@ export interface Grant {
   credential: unknown;
   /** It spends a code or a refresh token, so only the keeper of its state may use it. */
   singleUse?: boolean;
+  /** Its token is a login's, which servers end with 403 as well as with 401. */
+  isSession?: boolean;
   consent?: Consent;
   issue(context: HttpContext, refreshToken?: string): Promise<Issued>;
 }
@@ -43,7 +45,7 @@ export interface Grant {
 /** Hands out one token for each credential. */
 export interface TokenSource {
   /** A token that is fit for use, and newer than `refused`. */
-  get(grant: Grant, context: HttpContext, refused?: Token): Promise<Token>;
+  get(grant: Grant, context: HttpContext, refused?: Pick<Token, 'version'>): Promise<Token>;
 }
 
 /** An authenticator only decorates a request. */

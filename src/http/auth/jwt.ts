@@ -35,7 +35,7 @@ export function jwtAuth(login: JwtLogin): Auth {
     const value = found.slice(prefix.length).trim();
     return { value, lifetimeMs: lifetimeOf(value, body) };
   }
-  return bearerAuth({ credential: login.request, issue }, login.secrets, login.prefix);
+  return bearerAuth({ credential: login.request, isSession: true, issue }, login.secrets, login.prefix);
 }
 
 async function findToken(

@@ -10,7 +10,11 @@ import type { HttpResponse } from '../response.js';
 import { traitsOf } from '../status.js';
 
 export function logIn(request: HttpRequest, transport: Transport, context: HttpContext): Promise<HttpResponse> {
-  return send({ origins: [originOf(request.url)], transport, classify }, request, context);
+  return send(
+    { origins: [originOf(request.url)], transport: { ...transport, charset: undefined }, classify },
+    request,
+    context,
+  );
 }
 
 /** A token endpoint says nothing about the page that was wanted, so its refusal never restarts a window. */
@@ -38,8 +42,9 @@ export function noToken(response: HttpResponse, expected: string, body?: JsonNod
 
 /** From `expires_in`, or else from the `exp` claim if the token is a JWT. */
 export function lifetimeOf(token: string, body?: JsonNode): number | undefined {
-  const stated = Number((body?.get('expires_in') ?? body?.get('expiresIn'))?.text) * SECOND;
+  const stated = Number((body?.get('expires_in') ?? body?.get('expiresIn'))?.text || NaN) * SECOND;
   const claims = Buffer.from(token.split('.')[1] ?? '', 'base64url').toString();
   const claimed = Number(/"exp"\s*:\s*(\d+)/.exec(claims)?.[1]) * SECOND - Date.now();
-  return [stated, claimed].find((lifetime) => lifetime > 0);
+  // A lifetime of 0 is taken at its word: such a token serves one request.
+  return [stated, claimed].find((lifetime) => lifetime > 0) ?? (stated === 0 ? 0 : undefined);
 }

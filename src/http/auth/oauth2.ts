@@ -4,6 +4,7 @@ import { Failure } from '../../model/failure.js';
 import type { Transport } from '../client.js';
 import type { HttpContext } from '../context.js';
 import { withFormBody, withHeaders, withJsonBody, withQuery, type HttpRequest } from '../request.js';
+import type { HttpResponse } from '../response.js';
 import type { Auth, Consent, Issued } from './auth.js';
 import { basicCredentials, bearerAuth } from './header.js';
 import { jsonOf, lifetimeOf, logIn, noToken } from './login.js';
@@ -76,8 +77,8 @@ async function requestToken(options: OAuth2, flow: OAuth2Flow & JsonObject, cont
     const message = 'This credential has no consent yet. Give it with `pollard auth login`.';
     throw new Failure(message, { kind: 'credential', summary: 'no consent yet' });
   }
-  const response = await logIn(await tokenRequest(options, flow, context), options.transport, context).catch(
-    (error: unknown) => Promise.reject(withAdvice(error, flow)),
+  const response = await answerTo(options, flow, context).catch((error: unknown) =>
+    Promise.reject(withAdvice(error, flow)),
   );
   const body = await jsonOf(response);
   const [value, refreshToken] = ['access_token', 'refresh_token'].map((key) => {
@@ -89,6 +90,27 @@ async function requestToken(options: OAuth2, flow: OAuth2Flow & JsonObject, cont
   return { value, refreshToken, lifetimeMs: Number.isFinite(lifetimeMs) ? lifetimeMs : undefined };
 }
 
+/** RFC 6749 wants the id and the secret form-encoded inside Basic. Some servers insist on that, and others refuse it. */
+async function answerTo(options: OAuth2, flow: OAuth2Flow, context: HttpContext): Promise<HttpResponse> {
+  const plain = [options.clientId, options.clientSecret ?? ''] as const;
+  const encoded = [formEncoded(plain[0]), formEncoded(plain[1])] as const;
+  const ask = async (client: readonly [string, string]): Promise<HttpResponse> =>
+    logIn(await tokenRequest(options, flow, basicCredentials(...client), context), options.transport, context);
+  try {
+    return await ask(plain);
+  } catch (error) {
+    const isRefused =
+      error instanceof Failure &&
+      (error.traits.status === 401 || /invalid_client|client_id|encod/i.test(error.message));
+    if (!isRefused || !options.clientInHeader || plain.join() === encoded.join()) throw error;
+    return ask(encoded);
+  }
+}
+
+function formEncoded(text: string): string {
+  return new URLSearchParams({ text }).toString().slice('text='.length);
+}
+
 function withAdvice(error: unknown, { grant_type }: OAuth2Flow): unknown {
   const isSpent = error instanceof Failure && !error.traits.retryable && /code|refresh/.test(grant_type);
   if (!isSpent) return error;
@@ -96,9 +118,13 @@ function withAdvice(error: unknown, { grant_type }: OAuth2Flow): unknown {
   return new Failure(`${error.message} ${advice}`, error.traits);
 }
 
-async function tokenRequest(options: OAuth2, flow: OAuth2Flow, { secrets }: HttpContext): Promise<HttpRequest> {
+async function tokenRequest(
+  options: OAuth2,
+  flow: OAuth2Flow,
+  basic: string,
+  { secrets }: HttpContext,
+): Promise<HttpRequest> {
   const { clientId, clientSecret, scope } = options;
-  const basic = basicCredentials(clientId, clientSecret ?? '');
   const proof = options.assertion ? await signAssertion(options, options.assertion) : {};
   secrets.addAcquired(basic, proof.client_assertion);
 

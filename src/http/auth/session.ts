@@ -20,7 +20,7 @@ export function sessionAuth({ request, idName, lifetimeMs, headers, secrets, tra
   async function issue(context: HttpContext): Promise<Issued> {
     const response = await logIn(request, transport, context);
     const body = await jsonOf(response);
-    const cookies = [response.headers['set-cookie'] ?? []].flat().map((cookie) => cookie.split(';')[0]!.trim());
+    const { cookies } = response;
     const id = idName && (response.header(idName) ?? body?.get(idName)?.text);
     if (id && idName.toLowerCase() !== 'set-cookie' && idIn(cookies) === undefined) {
       return { value: [`${idName}=${id}`, ...cookies].join('; '), lifetimeMs };
@@ -34,7 +34,7 @@ export function sessionAuth({ request, idName, lifetimeMs, headers, secrets, tra
   }
 
   return {
-    grant: { credential: request, issue },
+    grant: { credential: request, isSession: true, issue },
     secrets,
     apply(data, token) {
       const cookie = token?.value ?? '';

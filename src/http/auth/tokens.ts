@@ -42,7 +42,7 @@ export class TokenCache implements TokenSource {
   /** By default tokens are issued right here, which suits a command that runs without Temporal. */
   constructor(private readonly renew: Renew = issueToken) {}
 
-  async get(grant: Grant, context: HttpContext, refused?: Token): Promise<Token> {
+  async get(grant: Grant, context: HttpContext, refused?: Pick<Token, 'version'>): Promise<Token> {
     const name = credentialName(grant);
     const known = this.#tokens.get(name);
     if (known && known.version !== refused?.version && Date.now() < (known.renewAt ?? Infinity)) return known;

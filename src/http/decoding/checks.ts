@@ -10,13 +10,19 @@ export interface ResponseChecks {
   success?: { path: JsonPath; value?: string };
 }
 
+export class FailedCheck extends Failure {}
+
 /** Throws unless the page may be shipped. */
 export function checkResponse(document: JsonNode[], checks: ResponseChecks, secrets: Secrets): void {
   const fail = (what: string, nodes: JsonNode[]): never => {
     const excerpt = secrets.excerpt(
       nodes.map((node) => (node.type === 'string' ? node.text : node.line.toString())).join(', '),
     );
-    throw new Failure(`response ${what}: ${excerpt}`, { kind: 'response', summary: `response ${what}`, refused: true });
+    throw new FailedCheck(`response ${what}: ${excerpt}`, {
+      kind: 'response',
+      summary: `response ${what}`,
+      refused: true,
+    });
   };
   for (const path of checks.errorPaths) {
     const errors = path.all(document).filter((node) => !isNothing(node));

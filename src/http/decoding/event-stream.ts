@@ -1,45 +1,88 @@
-// A `text/event-stream` as the answer to a poll. Such a body may never end, so it is read until it has caught up.
-import { setTimeout as sleep } from 'node:timers/promises';
+// The one reader of `text/event-stream`.
 import { createParser } from 'eventsource-parser';
-import type { JsonNode } from '../../json/node.js';
-import type { Secrets } from '../../model/secrets.js';
+import { JsonNode } from '../../json/node.js';
+import { JsonError } from '../../json/scan.js';
+import type { BadRecord } from '../../model/page.js';
+import { within } from '../../time/within.js';
 import type { HttpResponse } from '../response.js';
-import { valuesIn } from './json.js';
+import { brokenLine, type Values } from './json-lines.js';
+import { unreadable } from './json.js';
 
 /** A backlog comes without pauses. This long without an event means that it is over. */
 const QUIET_MS = 5000;
 /** A busy stream is never that quiet, so once the timeout has passed a shorter pause will do. */
 const LULL_MS = 250;
 
-export async function* decodeEventStream(
-  response: HttpResponse,
-  secrets: Secrets,
-  timeoutMs: number,
-): AsyncGenerator<JsonNode[]> {
-  const messages: string[] = [];
-  const parser = createParser({
-    onEvent({ event = '', data }) {
-      if (!/heartbeat|ping|keep-?alive/i.test(event) && data.trim() !== '') messages.push(data);
-    },
-  });
-  const texts = response.textStream();
-  const deadline = Date.now() + timeoutMs;
-  for (let lastEventAt = Date.now(); ;) {
-    const quiet = Date.now() < deadline ? Math.min(QUIET_MS, timeoutMs / 2) : LULL_MS;
-    const next = await within(Math.max(lastEventAt + quiet - Date.now(), 0), texts.next());
-    if (!next || next.done) return;
-    parser.feed(next.value);
-    if (messages.length === 0) continue;
-    yield messages.splice(0).flatMap((data) => valuesIn(Buffer.from(data), response, secrets));
-    lastEventAt = Date.now();
+export class EventStream {
+  readonly #batches: AsyncGenerator<Values, undefined>;
+  /** A read that outlasts one wait is taken up by the next. */
+  #pending: Promise<IteratorResult<Values, undefined>>;
+
+  /** `maxBytes` is the largest event. */
+  constructor(
+    private readonly response: HttpResponse,
+    maxBytes: number,
+  ) {
+    this.#batches = batchesOf(response, maxBytes);
+    this.#pending = this.#ask();
+  }
+
+  /** The values that arrive next: none if `waitMs` pass first, and nothing once the stream has ended. */
+  async next(waitMs: number, signal?: AbortSignal): Promise<Values | undefined> {
+    const result = await within(Math.max(waitMs, 0), this.#pending, signal);
+    if (!result) return { document: [] };
+    if (!result.done) this.#pending = this.#ask();
+    return result.value;
+  }
+
+  /** As the answer to a poll. Such a body may never end, so it is read until it has caught up. */
+  async *untilQuiet(timeoutMs: number): AsyncGenerator<Values> {
+    for (const deadline = Date.now() + timeoutMs; ;) {
+      const values = await this.next(Date.now() < deadline ? Math.min(QUIET_MS, timeoutMs / 2) : LULL_MS);
+      if (!values || values.document.length + (values.badRecords?.length ?? 0) === 0) return;
+      yield values;
+    }
+  }
+
+  close(): void {
+    this.response.discard();
+  }
+
+  #ask(): Promise<IteratorResult<Values, undefined>> {
+    const next = this.#batches.next();
+    // It may fail while nobody waits for it; whoever comes next hears of it.
+    next.catch(() => {});
+    return next;
   }
 }
 
-async function within<Result>(ms: number, pending: Promise<Result>): Promise<Result | undefined> {
-  const settled = new AbortController();
+async function* batchesOf(response: HttpResponse, maxBytes: number): AsyncGenerator<Values, undefined> {
+  const messages: string[] = [];
+  const parser = createParser({
+    maxBufferSize: maxBytes,
+    onEvent({ event = '', data }) {
+      if (!/heartbeat|(^|[^a-z])ping|keep-?alive/i.test(event) && data.trim() !== '') messages.push(data);
+    },
+    onError({ type }) {
+      if (type === 'max-buffer-size-exceeded')
+        throw unreadable(response, 'Server-Sent Events', 'an event is larger than max_response_mb.');
+    },
+  });
+  for await (const text of response.textStream()) {
+    parser.feed(text);
+    const badRecords: BadRecord[] = [];
+    const document = messages.splice(0).flatMap((data) => valuesIn(data, badRecords));
+    if (document.length + badRecords.length > 0) yield { document, badRecords };
+  }
+  return undefined;
+}
+
+function valuesIn(data: string, badRecords: BadRecord[]): JsonNode[] {
   try {
-    return await Promise.race([pending, sleep(ms, undefined, { signal: settled.signal })]);
-  } finally {
-    settled.abort();
+    return JsonNode.parseLines(Buffer.from(data));
+  } catch (error) {
+    if (!(error instanceof JsonError)) throw error;
+    badRecords.push(brokenLine(data, 'JSON', error.message));
+    return [];
   }
 }

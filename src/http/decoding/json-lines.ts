@@ -1,36 +1,96 @@
 import { JsonNode } from '../../json/node.js';
+import { JsonError } from '../../json/scan.js';
+import type { BadRecord } from '../../model/page.js';
 import type { Secrets } from '../../model/secrets.js';
 import { MEGABYTE } from '../client.js';
 import type { HttpResponse } from '../response.js';
-import { valuesIn } from './json.js';
+import { notJson } from './json.js';
 
-/** A smaller body is read whole, so that one that is cut short ships nothing. */
-const STREAM_FROM = 4 * MEGABYTE;
+/** A body that is smaller, and has arrived by then, is read whole, so that one that is cut short ships nothing. */
+const STREAM_FROM = { bytes: 4 * MEGABYTE, ms: 2000 };
+/** A body that begins with this many broken lines is not JSON lines at all. */
+const MOST_BROKEN_FIRST_LINES = 1000;
 
-/** Whether the body is long, and begins with a whole value on a line of its own. */
-export async function isLongJsonLines(response: HttpResponse): Promise<boolean> {
-  const head = await response.peek(STREAM_FROM);
-  const end = head?.indexOf('\n') ?? -1;
-  try {
-    return (
-      end > 0 && JsonNode.parseLines(Buffer.from(new TextDecoder().decode(head!.subarray(0, end))), true).length > 0
-    );
-  } catch {
-    return false;
-  }
+export interface Values {
+  document: JsonNode[];
+  badRecords?: BadRecord[];
 }
 
-/** The values of a body that has one on each line, as they arrive. */
+/** Whether the body is long or slow, and begins with a whole value on a line of its own. */
+export async function isJsonLinesStream(response: HttpResponse): Promise<boolean> {
+  const head = await response.peek(STREAM_FROM.bytes, STREAM_FROM.ms);
+  const end = head?.subarray(0, STREAM_FROM.bytes).indexOf('\n') ?? -1;
+  return end > 0 && !(parsed(new TextDecoder().decode(head!.subarray(0, end)), true) instanceof JsonError);
+}
+
+/** The values of a body that has one on each line, as they arrive. A broken line is set aside, if others are whole. */
 export async function* decodeJsonLines(
   response: HttpResponse,
   secrets: Secrets,
   mayTouch: boolean,
-): AsyncGenerator<JsonNode[]> {
+): AsyncGenerator<Values> {
+  /** Until a line has been readable: the broken ones, and the error of the first. */
+  let doubtful: { badRecords: BadRecord[]; failure?: Error } | undefined = { badRecords: [] };
+  for await (const text of inWholeLines(response.textStream())) {
+    const { document, badRecords = [], error } = valuesByLine(text, mayTouch);
+    const failure = error && notJson(error, text, response, secrets);
+    if (failure && isCutShort(text, mayTouch)) throw failure;
+    if (doubtful && document.length === 0) {
+      doubtful = { badRecords: doubtful.badRecords.concat(badRecords), failure: doubtful.failure ?? failure };
+      if (doubtful.badRecords.length > MOST_BROKEN_FIRST_LINES) break;
+    } else {
+      yield { document, badRecords: doubtful ? doubtful.badRecords.concat(badRecords) : badRecords };
+      doubtful = undefined;
+    }
+  }
+  if (doubtful?.failure) throw doubtful.failure;
+}
+
+/** For a body that was declared as JSON and is none: its lines, if most of them are whole values. */
+export function salvagedLines(text: string, mayTouch: boolean): Values | undefined {
+  const { document, badRecords = [] } = valuesByLine(text, mayTouch);
+  return document.length > badRecords.length && !isCutShort(text, mayTouch) ? { document, badRecords } : undefined;
+}
+
+/** Among broken lines only an object or a list that begins its line counts, as anything else may be a piece of one. */
+function valuesByLine(text: string, mayTouch: boolean): Values & { error?: JsonError } {
+  const whole = parsed(text, mayTouch);
+  if (!(whole instanceof JsonError)) return { document: whole };
+  const document: JsonNode[] = [];
+  const badRecords: BadRecord[] = [];
+  for (const line of text.split(/\r?\n/).filter((each) => each.trim() !== '')) {
+    const values = /^[[{]/.test(line) ? parsed(line, mayTouch) : new JsonError('it does not begin with { or [');
+    if (values instanceof JsonError) badRecords.push(brokenLine(line, 'JSON', values.message));
+    else for (const value of values) document.push(value);
+  }
+  return { document, badRecords, error: whole };
+}
+
+export function brokenLine(text: string, format: string, why: string): BadRecord {
+  return { json: JSON.stringify(text), reason: `The API sent a line that is not valid ${format}: ${why}.` };
+}
+
+/** A last line without its line break that stops in the middle of a value. */
+function isCutShort(text: string, mayTouch: boolean): boolean {
+  const last = parsed(text.slice(text.lastIndexOf('\n') + 1), mayTouch);
+  return last instanceof JsonError && last.isEarlyEnd;
+}
+
+function parsed(text: string, mayTouch: boolean): JsonNode[] | JsonError {
+  try {
+    return JsonNode.parseLines(Buffer.from(text), mayTouch);
+  } catch (error) {
+    if (error instanceof JsonError) return error;
+    throw error;
+  }
+}
+
+async function* inWholeLines(texts: AsyncIterable<string>): AsyncGenerator<string> {
   let rest = '';
-  for await (const text of response.textStream()) {
+  for await (const text of texts) {
     const end = text.lastIndexOf('\n') + 1;
-    if (end > 0) yield valuesIn(Buffer.from(rest + text.slice(0, end)), response, secrets, mayTouch);
+    if (end > 0) yield rest + text.slice(0, end);
     rest = end > 0 ? text.slice(end) : rest + text;
   }
-  yield valuesIn(Buffer.from(rest), response, secrets, mayTouch);
+  yield rest;
 }

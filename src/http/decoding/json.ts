@@ -8,21 +8,20 @@ import type { HttpResponse } from '../response.js';
 
 /** The values of a body: one, or one on each line. A 204 has none, and any other empty body is a failure. */
 export async function decodeJson(response: HttpResponse, secrets: Secrets, mayTouch = false): Promise<JsonNode[]> {
-  const values = valuesIn(await response.utf8(), response, secrets, mayTouch);
-  if (values.length === 0 && response.status !== 204) throw unreadable(response, 'JSON', 'it is empty.');
-  return values;
+  const bytes = await response.utf8();
+  try {
+    const values = JsonNode.parseLines(bytes, mayTouch);
+    if (values.length > 0 || response.status === 204) return values;
+  } catch (error) {
+    throw error instanceof JsonError ? notJson(error, bytes.toString('utf8', 0, 20_000), response, secrets) : error;
+  }
+  throw unreadable(response, 'JSON', 'it is empty.');
 }
 
-/** The values in a part of a response. */
-export function valuesIn(bytes: Buffer, response: HttpResponse, secrets: Secrets, mayTouch = false): JsonNode[] {
-  try {
-    return JsonNode.parseLines(bytes, mayTouch);
-  } catch (error) {
-    if (!(error instanceof JsonError)) throw error;
-    // What begins like JSON is a page of events, and those stay out of messages.
-    const head = secrets.excerpt(bytes.toString('utf8', 0, 20_000)).trim();
-    throw unreadable(response, 'JSON', `${error.message}.${/^[^[{]/.test(head) ? ` It begins: ${head}` : ''}`);
-  }
+export function notJson(error: JsonError, text: string, response: HttpResponse, secrets: Secrets): Failure {
+  // What begins like JSON is a page of events, and those stay out of messages.
+  const head = secrets.excerpt(text).trim();
+  return unreadable(response, 'JSON', `${error.message}.${/^[^[{]/.test(head) ? ` It begins: ${head}` : ''}`);
 }
 
 export function unreadable(response: HttpResponse, format: string, why: string): Failure {

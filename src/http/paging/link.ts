@@ -1,5 +1,4 @@
 import LinkHeader from 'http-link-header';
-import type { JsonPath } from '../../json/path.js';
 import { Failure, messageOf } from '../../model/failure.js';
 import { resolveLink } from '../request.js';
 import type { HttpResponse } from '../response.js';
@@ -8,9 +7,7 @@ import { withPageSize, type PageSize } from './parameter.js';
 import { advanceByReference, referenceFrom, type ReferencePaging } from './reference.js';
 
 export interface LinkPaging extends ReferencePaging {
-  /** Where the link is found: in the body, in a header that holds only the link, or else in `Link`. */
-  path?: JsonPath;
-  responseHeader?: string;
+  /** Without a `path` or a `responseHeader`, the link is the one with this relation in `Link`. */
   relation?: string;
   /** What a relative link is resolved against, if not the request. */
   baseUrl?: string;
@@ -31,7 +28,7 @@ export function linkPager(paging: LinkPaging): Pager {
     advance(next, page) {
       const link = findLink(paging, page);
       if (link === undefined && typeof next === 'string' && paging.isBoundToWindow?.(next))
-        return ended('no next link came back');
+        return ended('no reference', 'no next link came back');
       return advanceByReference('link', paging, next, link, page);
     },
   };

@@ -1,15 +1,17 @@
 // The one paging loop. Every HTTP source is this loop with its own request, pager and way of reading a response.
-import { digestEvents, fingerprint } from '../../json/digest.js';
 import { Failure } from '../../model/failure.js';
 import type { Page } from '../../model/page.js';
 import type { HttpContext } from '../context.js';
+import { FailedCheck } from '../decoding/checks.js';
+import type { Content, Part } from '../decoding/parts.js';
 import { send, type Endpoint } from '../endpoint.js';
 import { describeRequest, type HttpRequest } from '../request.js';
 import type { HttpResponse } from '../response.js';
-import { download, type Bookmark, type Content } from './download.js';
-import { ended, isSame, type Advance, type Next, type Pager } from './pager.js';
-
-export type { Content };
+import { askedWait } from '../status.js';
+import { download, type Download } from './download.js';
+import type { Pager } from './pager.js';
+import type { PagingPosition } from './position.js';
+import { verdictOn } from './verdict.js';
 
 export interface Listing {
   endpoint: Endpoint;
@@ -19,19 +21,7 @@ export interface Listing {
   /** Gets a page's response, where that takes more than sending its request. */
   send?(request: HttpRequest): Promise<HttpResponse>;
   /** The whole of a response, or its parts in turn. */
-  read(response: HttpResponse): Promise<Content> | AsyncIterable<Content>;
-}
-
-export interface PagingPosition {
-  next?: Next;
-  /** Pages read in this window. */
-  pages?: number;
-  /** The previous page: its events' digest and number, and whether it promised more. */
-  previous?: { digest: string; count: number; promisedMore: boolean };
-  /** A reference seen earlier in this window; meeting it again means that the API leads in a circle. */
-  landmark?: string;
-  /** How much of a long response has been delivered. */
-  bookmark?: Bookmark;
+  read(response: HttpResponse): Promise<Content> | AsyncIterable<Part>;
 }
 
 export interface ListedPage extends Page {
@@ -44,67 +34,65 @@ export async function* paginate(
   context: HttpContext,
 ): AsyncGenerator<ListedPage> {
   const { endpoint, base, pager } = listing;
+  let isRenewed = false;
   for (let position: PagingPosition = from ?? {}; ;) {
     const request = pager.request(base, position.next);
     const response = await (listing.send?.(request) ?? send(endpoint, request, context));
     const { bookmark, ...before } = position;
-    const end = yield* download(listing.read(response), response, bookmark, before);
-    position = before;
-    if (!end) continue;
-
-    const { document, events, count, digest } = end;
-    let advance = pager.advance(position.next, { base, response, document, count });
-    const repeated = end.isFirst && !pager.mayRepeat ? repeatedEvents(events, digest, position) : 0;
-    if (repeated > 0 && repeated === events.length) {
-      if (position.pages === 1 && position.previous?.promisedMore) throw ignoredParameter(request);
-      advance = ended('the page repeated the one before it', advance.next);
+    let page: Download | undefined;
+    try {
+      page = yield* download(partsOf(listing, response, isRenewed), response, bookmark, before);
+    } catch (error) {
+      if (!(error instanceof TokenInDoubt)) throw error;
+      await context.tokens.get(endpoint.auth!.grant!, context, response.token);
+      isRenewed = true;
+      continue;
     }
+    [position, isRenewed] = [before, false];
+    if (!page) continue;
+    if (response.hasInvalidText) context.observer?.warned?.(invalidText(response));
 
-    const promisedMore = advance.more && (advance.announced || count >= (pager.pageSize ?? Infinity));
-    const previous = events.length > 0 ? { digest, count: events.length, promisedMore } : position.previous;
-    const fresh = repeated === 0 ? events : events.slice(repeated);
-    if (!advance.more) {
-      context.observer?.pagingEnded?.(advance.reason);
-      const isKept = pager.persistent && advance.next !== undefined;
-      yield { events: fresh, position: isKept ? { next: advance.next, previous } : null, last: true };
+    const verdict = verdictOn(page, { base, response }, position, pager);
+    const isNew = verdict.repeated === 0 || verdict.repeated < page.events.length;
+    const events = page.events.slice(Math.max(verdict.repeated, page.early));
+    const content = { events, badRecords: isNew ? page.badRecords : undefined };
+    if (verdict.is === 'end') {
+      yield { ...content, position: verdict.position, last: true, ending: verdict.ending, doubt: verdict.doubt };
       return;
     }
-    position = {
-      next: advance.next,
-      pages: (position.pages ?? 0) + 1,
-      previous,
-      landmark: landmarkAfter(position, advance, request),
-    };
-    yield { events: fresh, position, last: false };
+    // Marked as midway before a failure, so that no fetch ends here and leaves the failure untold.
+    if (verdict.position)
+      yield { ...content, position: verdict.position, last: false, midway: verdict.is === 'failure' };
+    if (verdict.is === 'failure') throw verdict.failure;
+    position = verdict.position;
   }
 }
 
-/**
- * How many of a page's first events were in the page before. Within a window only a whole page counts. A persistent
- * reference with no successor is asked again in the next window, when its page may have grown.
- */
-function repeatedEvents(events: Buffer[], digest: string, { previous, pages }: PagingPosition): number {
-  if (!previous) return 0;
-  if (digest === previous.digest) return events.length;
-  const mayHaveGrown = pages === undefined && events.length > previous.count;
-  return mayHaveGrown && digestEvents(events.slice(0, previous.count)) === previous.digest ? previous.count : 0;
+/** Some APIs refuse a token inside a 200, so a response that fails its checks is asked for once more with a new one. */
+class TokenInDoubt extends Error {}
+
+/** A 202 without events means "ask again", whatever else its body holds. */
+async function* partsOf(listing: Listing, response: HttpResponse, isRenewed: boolean): AsyncGenerator<Part> {
+  let mayRenew = response.token !== undefined && !isRenewed;
+  let isAwaited = response.status === 202;
+  try {
+    const content = listing.read(response);
+    const parts = content instanceof Promise ? [{ ...(await content), is: 'last' as const }] : content;
+    for await (const part of parts) {
+      isAwaited &&= (part.count ?? 0) + part.events.length === 0;
+      mayRenew = false;
+      if (!isAwaited) yield part;
+    }
+  } catch (error) {
+    if (!isAwaited && mayRenew && error instanceof FailedCheck) throw new TokenInDoubt();
+    if (!isAwaited || !(error instanceof Failure) || error.traits.kind !== 'response') throw error;
+  }
+  if (!isAwaited) return;
+  const message = `${describeRequest(response.request)} answered HTTP 202 without events: they are not ready yet.`;
+  const traits = { kind: 'status', summary: 'HTTP 202, not ready yet', status: 202, retryable: true } as const;
+  throw new Failure(message, { ...traits, retryAfterMs: askedWait(response) });
 }
 
-/** Brent's cycle detection: the landmark moves on at each power of two, so a circle of any length is found. */
-function landmarkAfter(
-  { next, pages = 0, landmark }: PagingPosition,
-  advance: Advance,
-  request: HttpRequest,
-): string | undefined {
-  if (isSame(advance.next, next)) return landmark;
-  const mark = fingerprint(advance.next);
-  if (mark !== landmark) return (pages & (pages + 1)) === 0 ? mark : landmark;
-  const message = `${describeRequest(request)} leads back to a page that was already read, so its paging would never end.`;
-  throw new Failure(message, { kind: 'response', summary: 'paging runs in a circle' });
-}
-
-function ignoredParameter(request: HttpRequest): Failure {
-  const advice = 'Check the name and placement of the paging parameter.';
-  const message = `The API is ignoring the paging parameter: ${describeRequest(request)} gave the first page again. ${advice}`;
-  return new Failure(message, { kind: 'response', summary: 'paging parameter ignored' });
+function invalidText({ encoding }: HttpResponse): string {
+  return `The API sent bytes that are not valid ${encoding}, and each became U+FFFD in its event. If its text is in another charset, name that in the setting \`charset\`.`;
 }

@@ -1,11 +1,15 @@
 // The rules that tokens and links share: each page refers to the next.
 import type { JsonNode } from '../../json/node.js';
+import type { JsonPath } from '../../json/path.js';
 import { hasNext, type HasNext } from './has-next.js';
 import { ended, isSame, type Advance, type Fetched, type Next } from './pager.js';
 
 export interface ReferencePaging {
   persistent?: boolean;
   hasNext?: HasNext;
+  /** Where the reference is found: in the body, or in a header. */
+  path?: JsonPath;
+  responseHeader?: string;
 }
 
 export function advanceByReference(
@@ -15,13 +19,14 @@ export function advanceByReference(
   found: Next | undefined,
   page: Fetched,
 ): Advance {
-  if (found === undefined) return ended(`no next ${noun} came back`, current);
+  const place = page.claims.isSurelyMore ? (paging.path?.text ?? paging.responseHeader ?? '') : '';
+  if (found === undefined) return ended('no reference', `no next ${noun} came back${place && ` at ${place}`}`, current);
   const flag = hasNext(paging.hasNext, page.document);
-  if (flag === false) return ended('the has-next flag is false', found);
-  if (page.count === 0 && isSame(found, current))
-    return ended(`the page was empty and the ${noun} did not change`, found);
+  if (flag === false) return ended('flag', 'the has-next flag is false', found);
+  if (page.count === 0 && isSame(found, current) && !page.claims.isSurelyMore)
+    return ended('empty page', `the page was empty and the ${noun} did not change`, found);
   if (page.count === 0 && paging.persistent && !flag)
-    return ended('the page was empty, so the connector has caught up', found);
+    return ended('caught up', 'the page was empty, so the connector has caught up', found);
   // A persistent reference comes with every page, so it does not say that there is more.
   return { more: true, next: found, announced: flag ?? !paging.persistent };
 }

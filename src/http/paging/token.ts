@@ -1,13 +1,9 @@
-import type { JsonPath } from '../../json/path.js';
 import { withHeaders, type HttpRequest } from '../request.js';
 import type { Fetched, Next, Pager } from './pager.js';
 import { withPageSize, withParameter, type PageSize, type Parameter } from './parameter.js';
 import { advanceByReference, referenceFrom, type ReferencePaging } from './reference.js';
 
 export interface TokenPaging extends ReferencePaging {
-  /** Where the token is found: in the body, or failing that in a header. */
-  path?: JsonPath;
-  responseHeader?: string;
   transform?: (token: string) => string | undefined;
   /** Where the token is sent. */
   parameter?: Parameter;

@@ -1,17 +1,18 @@
 // One poller of a connector file becomes a connector: a schedule, and a source that reads a window.
 import { fingerprint } from '../../json/digest.js';
+import { isObject, printJson, withSortedKeys } from '../../json/value.js';
 import { DEFAULT_RETRY } from '../../model/retry.js';
 import { cut, MINUTE, SECOND, type Resolution } from '../../model/window.js';
 import { parse } from '../../schema/parse.js';
 import type { Scope } from '../../schema/scope.js';
 import { folded, lookUp } from '../../schema/spelling.js';
-import { DEFAULT_INTERVAL_MS, scheduled, type OwnSchedule } from '../settings.js';
+import { DEFAULT_INTERVAL_MS, endpointName, scheduled, type OwnSchedule } from '../settings.js';
 import type { Connector, DeviceInput } from '../source.js';
 import { authBlock, tenantOf, type AuthBlock } from './auth.js';
 import type { Document } from './document.js';
 import type { Overridden } from './overrides.js';
 import { isPersistent } from './paging.js';
-import type { Placeholders } from './placeholders.js';
+import { placeholderNames, type Placeholders } from './placeholders.js';
 import { boundsOf } from './request.js';
 import { resolve } from './resolve.js';
 import { ccfSource } from './source.js';
@@ -27,6 +28,10 @@ const NOT_POLLED = [
   'disabled',
 ];
 
+/** Keys that do not change which events lie on which page, so that a saved page outlives an edit of them. */
+const NOT_THE_LISTING =
+  /^(auth|retryCount|timeoutInSeconds|rateLimit\w+|maxParallelism|maxPages|queryWindow\w+|addOnAttributes|(error|required)JsonPaths|successStatus\w+|authorization)$/i;
+
 /** Headers that say whose data is asked for. */
 const TENANT_HEADER = /tenant|customer|account|org|instance/i;
 
@@ -34,6 +39,8 @@ export interface DeviceParts {
   device: DeviceInput;
   placeholders: Placeholders;
   sharedAuth?: Document;
+  /** The placeholders that hold credentials. */
+  secretNames?: string[];
 }
 
 export function polledPart(properties: object): object {
@@ -41,8 +48,8 @@ export function polledPart(properties: object): object {
 }
 
 export function compileConnector(
-  { name, properties, settings, scope }: Overridden,
-  { device, placeholders, sharedAuth }: DeviceParts,
+  { name, template, properties, settings, scope }: Overridden,
+  { device, placeholders, sharedAuth, secretNames = [] }: DeviceParts,
 ): Connector | undefined {
   const block = parse(stepBlock, resolve(polledPart(properties), placeholders, scope), scope);
   const inherited = lookUp(properties, 'auth') ? undefined : sharedAuth;
@@ -56,7 +63,10 @@ export function compileConnector(
   const timing = scheduled(scheduleOf(root, scope), settings, device.scope);
   return {
     name,
+    template,
     identity: identityOf(root, auth),
+    endpoint: endpointName(root.request.apiEndpoint, device.secrets),
+    request: requestOf(properties, placeholders, secretNames, timing.schedule.deduplicated),
     ...timing,
     source: ccfSource(root, timing.schedule),
     grants: stepsFrom(root).flatMap(({ endpoint }) => (endpoint.auth?.grant?.consent ? endpoint.auth.grant : [])),
@@ -94,4 +104,21 @@ function scheduleOf(root: Step, scope: Scope): OwnSchedule {
 function identityOf({ request, paging }: Step, auth: AuthBlock): string {
   const tenantHeaders = Object.entries(request.headers).filter(([name]) => TENANT_HEADER.test(name));
   return fingerprint([request.apiEndpoint, paging.pagingType, tenantOf(auth), tenantHeaders]);
+}
+
+/** From the file as it is written, since an expression such as `newGuid()` gives another value each time. */
+function requestOf(
+  properties: object,
+  placeholders: Placeholders,
+  secretNames: string[],
+  startsEarly: boolean,
+): string {
+  const listing = (value: unknown): unknown => {
+    if (!isObject(value)) return value;
+    const entries = Object.entries(value).filter(([key]) => !NOT_THE_LISTING.test(key.trim()));
+    return Object.fromEntries(entries.map(([key, item]) => [key, listing(item)]));
+  };
+  const text = printJson(withSortedKeys(listing(polledPart(properties))));
+  const open = placeholderNames(text).filter((name) => !secretNames.map(folded).includes(folded(name)));
+  return fingerprint([text, open.map((name) => placeholders.textOf(name)), startsEarly]);
 }

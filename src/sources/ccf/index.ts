@@ -59,7 +59,7 @@ function compile(device: DeviceInput, ownKeys: string[] = []): DeviceConnectors 
   if (pollers.length > 0 && enabled.length === 0)
     config.scope.error('has every connector disabled. Enable one, or set the status of the device to false.');
   const connectors = enabled.flatMap((poller) => {
-    const connector = compileConnector(poller, { device, placeholders, sharedAuth });
+    const connector = compileConnector(poller, { device, placeholders, sharedAuth, secretNames: secrets });
     if (connector && !device.isReplay) warnOfWeakSchedule(connector.schedule, poller.scope);
     return connector ?? [];
   });

@@ -132,6 +132,18 @@ export function checkPaging(block: PagingBlock, request: RequestBlock, scope: Sc
 
 /** The pager for one window, whose variables later pages may need again. */
 export function compilePager(block: PagingBlock, request: RequestBlock, variables: Variables): Pager {
+  const total =
+    block.pagingType === 'Offset' ? (block.maxOffsetPath ?? block.totalResultsJsonPath) : block.totalResultsJsonPath;
+  const claims = { hasNext: hasNextOf(block), pageCount: block.pageCountJsonPath, total };
+  return { ...pagerOf(block, request, variables), claims };
+}
+
+/** Totals that are only estimates neither end the paging nor put its end in doubt. */
+export function withoutTotals(block: PagingBlock): PagingBlock {
+  return { ...block, maxOffsetPath: undefined, totalResultsJsonPath: undefined, pageCountJsonPath: undefined };
+}
+
+function pagerOf(block: PagingBlock, request: RequestBlock, variables: Variables): Pager {
   const persistent = isPersistent(block);
   const pageSize: PageSize = { size: block.pageSize, parameter: placed(block, block.pageSizeParaName) };
   const counter = (name = ''): Parameter => ({ name, ...placed(block, name), alone: block.pagingQueryParamOnly });
@@ -145,21 +157,17 @@ export function compilePager(block: PagingBlock, request: RequestBlock, variable
         end: placed(block, block.offsetEndParaName),
         pageSize,
         step: block.step,
-        total: block.maxOffsetPath,
         requestAt: hasOffsetVariable(request)
           ? (offset) => buildRequest(request, { ...variables, offset: String(offset) })
           : undefined,
       });
-    case 'CountBasedPaging': {
-      const totals = { pageCount: block.pageCountJsonPath, total: block.totalResultsJsonPath };
+    case 'CountBasedPaging':
       return pageNumberPager({
         page: counter(block.pageNumberParaName),
         firstPage: block.zeroBasedIndexing ? 0 : 1,
         pageSize,
         hasNext,
-        ...totals,
       });
-    }
     case 'LinkHeader':
     case 'PersistentLinkHeader': {
       const relation = block.linkHeaderRelLinkName?.replace(/^rel\s*=|["'\s]/gi, '');

@@ -1,11 +1,12 @@
 // Finds the pollers among a file's resources, and names them.
+import { fingerprint } from '../../json/digest.js';
 import { isObject, textOf, type JsonObject } from '../../json/value.js';
 import { Scope } from '../../schema/scope.js';
 import { folded, lookUp } from '../../schema/spelling.js';
 import { FUNCTIONS } from './arm/functions.js';
 import { isExpression } from './arm/parse.js';
 import type { Document } from './document.js';
-import type { Placeholders } from './placeholders.js';
+import { placeholderNames, type Placeholders } from './placeholders.js';
 import { evaluate, resolve } from './resolve.js';
 
 const POLLER_KIND = 'restapipoller';
@@ -15,6 +16,8 @@ const NAME_FUNCTIONS = { ...FUNCTIONS, uniquestring: () => '', guid: () => '', n
 
 export interface Poller {
   name: string;
+  /** Where its name holds a placeholder: names it whatever the value is. */
+  template?: string;
   /** Its `properties`, still with their placeholders. */
   properties: JsonObject;
   /** The resource's own switches. */
@@ -43,7 +46,8 @@ export function pollersIn(document: Document, placeholders: Placeholders): Polle
         if (resources.length > 1) scope.warn(warning);
       }
       const switches = { condition: lookUp(resource, 'condition'), disabled: lookUp(resource, 'disabled') };
-      pollers.push({ name, properties, switches, scope: scope.at('properties').about('connector', name) });
+      const template = templateOf(resource, pollers);
+      pollers.push({ name, template, properties, switches, scope: scope.at('properties').about('connector', name) });
     }
   }
   if (pollers.length === 0) {
@@ -81,6 +85,14 @@ function writtenName(resource: unknown, placeholders: Placeholders): string {
     .at(-1)!
     .replace(/[_-]?\{\{.*?\}\}/g, '')
     .replace(/^[\s_-]+|[\s_-]+$/g, '');
+}
+
+/** Pollers whose names are written alike are told apart by their order. */
+function templateOf(resource: unknown, earlier: Poller[]): string | undefined {
+  const written = textOf(lookUp(resource, 'name') ?? '');
+  if (placeholderNames(written).length === 0) return undefined;
+  const mark = fingerprint(written);
+  return `${mark}.${earlier.filter(({ template }) => template?.startsWith(mark)).length}`;
 }
 
 /** A name that is taken gets the end of the poller's endpoint added. */

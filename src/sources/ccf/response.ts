@@ -2,9 +2,9 @@ import { z } from 'zod';
 import type { Transport } from '../../http/client.js';
 import { checkResponse } from '../../http/decoding/checks.js';
 import { decompress } from '../../http/decoding/compression.js';
-import { decodeJsonLines, isLongJsonLines } from '../../http/decoding/json-lines.js';
+import { decodeJsonLines, isJsonLinesStream, salvagedLines, type Values } from '../../http/decoding/json-lines.js';
 import { decodeJson, eventsAt } from '../../http/decoding/json.js';
-import type { Content } from '../../http/paging/download.js';
+import type { Content } from '../../http/decoding/parts.js';
 import type { HttpResponse } from '../../http/response.js';
 import type { JsonNode } from '../../json/node.js';
 import type { Secrets } from '../../model/secrets.js';
@@ -50,33 +50,36 @@ export async function* readResponse(
       quote: block.csvEscape ?? '"',
       hasHeader: block.hasCsvHeader,
     };
-    for await (const events of decodeCsv(response, dialect)) yield { document: [], events };
-    return;
+    return yield* decodeCsv(response, dialect);
   }
   const success = block.successStatusJsonPath && { path: block.successStatusJsonPath, value: block.successStatusValue };
   const checks = { errorPaths: block.errorJsonPaths, requiredPaths: block.requiredJsonPaths, success };
-  for await (const document of documentsIn(block, response, transport, secrets)) {
+  for await (const { document, badRecords } of valuesIn(block, response, transport, secrets)) {
     if (document.length > 0) checkResponse(document, checks, secrets);
-    yield { document, events: eventsIn(block, document).map((event) => event.line) };
+    yield { document, badRecords, events: eventsIn(block, document).map((event) => event.line) };
   }
 }
 
-async function* documentsIn(
+async function* valuesIn(
   { format, compressionAlgo }: ResponseBlock,
   response: HttpResponse,
-  { timeoutMs }: Transport,
+  { timeoutMs, maxBytes }: Transport,
   secrets: Secrets,
-): AsyncGenerator<JsonNode[]> {
+): AsyncGenerator<Values> {
   // The members of a multi-gzip file need not end in a line break.
   const mayTouch = compressionAlgo === 'multi-gzip';
   if (format === 'xml') {
-    yield (await import('../../http/decoding/xml.js')).decodeXml(response);
+    yield { document: await (await import('../../http/decoding/xml.js')).decodeXml(response) };
   } else if (response.header('content-type')?.includes('text/event-stream')) {
-    yield* (await import('../../http/decoding/event-stream.js')).decodeEventStream(response, secrets, timeoutMs);
-  } else if (format === 'jsonl' || (await isLongJsonLines(response))) {
+    const { EventStream } = await import('../../http/decoding/event-stream.js');
+    yield* new EventStream(response, maxBytes).untilQuiet(timeoutMs);
+  } else if (format === 'jsonl' || (await isJsonLinesStream(response))) {
     yield* decodeJsonLines(response, secrets, mayTouch);
   } else {
-    yield decodeJson(response, secrets, mayTouch);
+    yield await decodeJson(response, secrets, mayTouch).then(
+      (document) => ({ document }),
+      async (error: unknown) => salvagedLines(await response.text(), mayTouch) ?? Promise.reject(error),
+    );
   }
 }
 

@@ -6,22 +6,31 @@ import type { Source } from '../source.js';
 import { readStep, requestsOf, type StepPosition, type Visit } from './nested/read.js';
 import type { Step } from './step.js';
 
+/** A record that has just been listed may take a moment to have its details. */
+const POLLS_UNTIL_GONE = 3;
+
 interface CcfPosition extends StepPosition {
   /** The start time with which a persistent cursor began. A later one beside the cursor could filter out late events. */
   since?: number;
 }
 
 export function ccfSource(root: Step, schedule: Schedule): Source {
-  function visitFor({ from, to }: Window): Visit {
+  function visitFor({ from, to }: Window, isRepeat = false): Visit {
     // APIs differ on whether a bound is inclusive. Where repeats are dropped, starting a unit early suits them all.
     const start = schedule.deduplicated ? cut(from, schedule.resolution, -1) : from;
-    return { step: root, window: { from: start, to }, columns: {}, peers: 1 };
+    return {
+      step: root,
+      window: { from: start, to },
+      columns: {},
+      peers: 1,
+      patience: isRepeat ? 1 : POLLS_UNTIL_GONE,
+    };
   }
 
   return {
-    async *read({ window, position }, context) {
+    async *read({ window, position, isRepeat }, context) {
       const { since = window.from, ...from }: CcfPosition = position ?? {};
-      for await (const page of readStep(visitFor({ from: since, to: window.to }), from, context)) {
+      for await (const page of readStep(visitFor({ from: since, to: window.to }, isRepeat), from, context)) {
         const kept = schedule.persistent && page.position ? { ...page.position, since } : page.position;
         const pauseMs = page.midway ? undefined : root.quota?.restMs;
         context.observer?.throttled?.(pauseMs ?? 0);

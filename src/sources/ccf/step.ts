@@ -19,7 +19,7 @@ import type { DeviceInput } from '../source.js';
 import { authBlock, compileAuth, type AuthBlock } from './auth.js';
 import { ignored } from './fields.js';
 import { Query } from './kql/query.js';
-import { checkPaging, pagingBlock, type PagingBlock } from './paging.js';
+import { checkPaging, pagingBlock, withoutTotals, type PagingBlock } from './paging.js';
 import { checkVariables, requestBlock, textWithVariables, type RequestBlock } from './request.js';
 import { responseBlock, type ResponseBlock } from './response.js';
 import { columnNames, type Variables } from './template.js';
@@ -114,7 +114,7 @@ function compileStep(id: string, block: StepBlock, site: StepSite, scope: Scope,
     id,
     ...endpointOf(id, block, site, scope, parent),
     request,
-    paging,
+    paging: site.settings.trust_totals === false ? withoutTotals(paging) : paging,
     response,
     timeFormat: request.queryTimeFormat ?? parent?.timeFormat ?? timeFormat(ISO_8601),
     constants: auth ? constantsOf(auth) : (parent?.constants ?? {}),

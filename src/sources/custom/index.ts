@@ -6,8 +6,10 @@ import { messageOf } from '../../model/failure.js';
 import { DAY, SECOND, type Window } from '../../model/window.js';
 import { parse } from '../../schema/parse.js';
 import type { Scope } from '../../schema/scope.js';
+import { CREDENTIAL_NAME } from '../credentials.js';
 import {
   DEFAULT_INTERVAL_MS,
+  endpointName,
   scheduled,
   SNAPSHOT_INTERVAL_MS,
   warnOfLateEvents,
@@ -40,6 +42,8 @@ async function compile(device: DeviceInput): Promise<DeviceConnectors | undefine
   const connectors = polledTables(given.table, module.tables, device).map((table) => ({
     name: table.name,
     identity: identityOf(given, table),
+    endpoint: endpointName(`${given.url}/${table.uri}`, device.secrets),
+    request: fingerprint([module.digest, given.time_field, openSettings(given.settings)]),
     ...timing,
     source: sourceOf(api, table),
   }));
@@ -100,6 +104,10 @@ function scheduleOf({ properties: { strategy, query_window }, retry }: Api): Own
 /** An offset or a token counts within one listing, which the filter and the order define as much as the URL does. */
 function identityOf({ url, strategy, filter, order, oauth2Config }: Properties, { uri }: NamedTable): string {
   return fingerprint([url, uri, strategy, filter, order, oauth2Config?.tokenUrl]);
+}
+
+function openSettings(settings: Properties['settings']): unknown {
+  return Object.entries(settings).filter(([key]) => !CREDENTIAL_NAME.test(key));
 }
 
 function sourceOf(api: Api, table: NamedTable): Source {

@@ -1,8 +1,9 @@
 // Loads the operator's module, and checks that it is a connector.
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { createJiti } from 'jiti';
 import { z } from 'zod';
+import { fingerprint } from '../../json/digest.js';
 import { isObject } from '../../json/value.js';
 import { messageOf } from '../../model/failure.js';
 import { name } from '../../schema/fields.js';
@@ -29,6 +30,8 @@ const tableMap = z
 export interface Module {
   tables: NamedTable[];
   hooks: Hooks;
+  /** Of the file's text. A page state that other code made may mean another page. */
+  digest: string;
 }
 
 /** `scope` is the property that names the file. */
@@ -51,6 +54,7 @@ export async function loadModule(file: string, scope: Scope): Promise<Module | u
   if (!tables || scope.errorCount > errorsBefore) return undefined;
   return {
     tables: Object.entries(tables).map(([key, table]) => ({ name: key, ...table })),
+    digest: fingerprint(readFileSync(file, 'utf8')),
     hooks: new Hooks(definition as unknown as ConnectorDefinition, file),
   };
 }

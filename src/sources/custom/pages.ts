@@ -1,8 +1,10 @@
 // One read of a table: the shared paging loop, with the hooks as its pager.
 import type { HttpContext } from '../../http/context.js';
 import { decodeJson } from '../../http/decoding/json.js';
+import type { Content } from '../../http/decoding/parts.js';
 import { ended, isSame, type Advance, type Next } from '../../http/paging/pager.js';
-import { paginate, type Content, type Listing, type PagingPosition } from '../../http/paging/paginate.js';
+import { paginate, type Listing } from '../../http/paging/paginate.js';
+import type { PagingPosition } from '../../http/paging/position.js';
 import type { HttpRequest } from '../../http/request.js';
 import type { HttpResponse } from '../../http/response.js';
 import { JsonNode } from '../../json/node.js';
@@ -13,9 +15,6 @@ import type { ReadSpec } from './definition.js';
 import { requestFrom } from './request.js';
 import type { NamedTable } from './tables.js';
 import { Body, valueOf } from './values.js';
-
-/** An API may filter whole pages away, but a `hasNextPage` that is always true would never end. */
-const MOST_EMPTY_PAGES = 1000;
 
 export interface TableRead {
   api: Api;
@@ -85,18 +84,16 @@ function advance(read: TableRead, current: Next | undefined, response: unknown, 
     return hooks.using('nextPageState', () => nextOf(state));
   };
 
-  if (fetched >= (limit ?? Infinity)) return ended(`the limit of ${limit} has been reached`);
+  if (fetched >= (limit ?? Infinity)) return ended('limit', `the limit of ${limit} has been reached`);
   if (!hooks.call('hasNextPage', response, fetched, limit))
-    return ended('hasNextPage said no', read.persistent ? (following() ?? current) : undefined);
+    return ended('flag', 'hasNextPage said no', read.persistent ? (following() ?? current) : undefined);
 
   const next = following();
   if (next === undefined) throw hooks.failure('nextPageState', 'returned nothing, though hasNextPage said yes.');
   if (empty > 0 && isSame(next, current)) {
-    if (read.persistent) return ended('the page was empty and the page state did not change', next);
+    if (read.persistent) return ended('caught up', 'the page was empty and the page state did not change', next);
     throw hooks.failure('nextPageState', 'returned the same state after an empty page, so paging would never end.');
   }
-  if (empty >= MOST_EMPTY_PAGES)
-    throw hooks.failure('hasNextPage', `still says yes after ${empty} empty pages in a row.`);
   return { more: true, next, announced: true };
 }
 

@@ -1,12 +1,10 @@
 // CSV as spreadsheets save it. Each row becomes an object of texts, named by the header.
-import { pipeline } from 'node:stream';
-import { CsvError, parse } from 'csv-parse';
+import { BrokenCsv, csvRows } from '../../http/decoding/csv-rows.js';
 import { counted } from '../../model/wording.js';
 import { folded } from '../../schema/spelling.js';
 import { PAGE_RECORDS } from '../datasource.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
-const MAX_ROW_BYTES = 16 * 1024 * 1024;
 const ABOVE_HEADER = 'If there are lines above the header, set skiplines';
 
 export interface CsvLayout {
@@ -16,37 +14,23 @@ export interface CsvLayout {
 
 export async function* csvRecords(text: AsyncGenerator<string>, layout: CsvLayout): AsyncGenerator<Buffer[]> {
   const { head, delimiter, skipped } = findHeader((await text.next()).value ?? '', layout);
-  const parser = parse({
-    delimiter,
-    record_delimiter: ['\r\n', '\n', '\r'],
-    trim: true,
-    relax_quotes: true,
-    relax_column_count: true,
-    max_record_size: MAX_ROW_BYTES,
-  });
-  parser.write(head);
-  // An error reaches the loop below, as the parser is destroyed with it.
-  pipeline(text, parser, () => {});
+  const texts = (async function* (): AsyncGenerator<string> {
+    yield head;
+    yield* text;
+  })();
 
   let header: string[] | undefined;
-  let records: Buffer[] = [];
-  let row = skipped;
+  const records: Buffer[] = [];
   try {
-    for await (const cells of parser as AsyncIterable<string[]>) {
-      row++;
-      if (cells.every((cell) => cell === '')) continue;
-      if (!header) header = headerOf(cells, row);
-      else if (records.push(recordOf(header, cells, row)) === PAGE_RECORDS) {
-        yield records;
-        records = [];
+    for await (const rows of csvRows(texts, { delimiter, trim: true })) {
+      for (const { cells, number } of rows) {
+        if (header) records.push(recordOf(header, cells, skipped + number));
+        else header = headerOf(cells, skipped + number);
       }
+      if (records.length >= PAGE_RECORDS) yield records.splice(0, PAGE_RECORDS);
     }
   } catch (error) {
-    // The parser's own message quotes the data.
-    if (!(error instanceof CsvError)) throw error;
-    throw new Error(
-      `row ${skipped + Number(error.records) + 1} has a quote that is not closed, or is larger than 16 MB`,
-    );
+    throw error instanceof BrokenCsv ? new BrokenCsv(skipped + error.row) : error;
   }
   if (!header) throw new Error('it is empty, without even a header');
   yield records;

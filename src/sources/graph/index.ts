@@ -9,6 +9,7 @@ import { parse } from '../../schema/parse.js';
 import { lookUp } from '../../schema/spelling.js';
 import {
   DEFAULT_INTERVAL_MS,
+  endpointName,
   originsOf,
   scheduled,
   SNAPSHOT_INTERVAL_MS,
@@ -40,8 +41,9 @@ function compile(device: DeviceInput): DeviceConnectors | undefined {
     name: resourceOf(url),
     // A link holds the query that it came from, so it must not outlive a change of that query.
     identity: fingerprint([given.tenant_id, url, given.time_field]),
+    endpoint: endpointName(url, device.secrets, given.tenant_id.toLowerCase()),
     ...timing,
-    source: graphSource(endpointOf(given, device.name), withPageSize(query, given.page_size), given.time_field),
+    source: graphSource(endpointOf(given, device.name), withPageSize(query, given.page_size), given),
   };
   return { connectors: [connector], disabled: [] };
 }

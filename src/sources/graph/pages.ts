@@ -1,11 +1,14 @@
 // What a Graph response holds: its records, and the link to the next page or the next round.
 import { decodeJson, unreadable } from '../../http/decoding/json.js';
+import type { Content } from '../../http/decoding/parts.js';
 import { ended, type Fetched, type Pager } from '../../http/paging/pager.js';
-import type { Content } from '../../http/paging/paginate.js';
 import { describeRequest, resolveLink } from '../../http/request.js';
 import type { HttpResponse } from '../../http/response.js';
+import { JsonPath } from '../../json/path.js';
 import { Failure } from '../../model/failure.js';
 import type { Secrets } from '../../model/secrets.js';
+
+const COUNT = new JsonPath("$['@odata.count']");
 
 export async function readPage(response: HttpResponse, secrets: Secrets): Promise<Content> {
   const document = await decodeJson(response, secrets);
@@ -21,19 +24,19 @@ export async function readPage(response: HttpResponse, secrets: Secrets): Promis
 }
 
 /** A delta link is kept for the next poll, unless the query has windows, which it would override. */
-export function graphPager({ isWindowed }: { isWindowed: boolean }): Pager {
+export function graphPager({ persistent, isCounted }: { persistent: boolean; isCounted: boolean }): Pager {
   return {
-    persistent: !isWindowed,
+    claims: isCounted ? { total: COUNT } : {},
+    persistent,
     mayRepeat: true,
     request: (base, next) => (typeof next === 'string' ? { ...base, url: next } : base),
     advance(current, page) {
       const next = linkAt('@odata.nextLink', page);
       if (next === undefined) {
         const delta = linkAt('@odata.deltaLink', page);
-        return ended(
-          delta ? 'a delta link came back, so the connector has caught up' : 'no next link came back',
-          delta,
-        );
+        return delta
+          ? ended('caught up', 'a delta link came back, so the connector has caught up', delta)
+          : ended('no reference', 'no next link came back');
       }
       if (next !== current) return { more: true, next, announced: true };
       const message = `${describeRequest(page.response.request)} links to itself, so its paging would never end.`;

@@ -29,7 +29,12 @@ export const properties = z
       .default('https://graph.microsoft.com/v1.0'),
     token_url: httpUrl.optional().describe("By default, the tenant's at login.microsoftonline.com."),
     scope: optionalText.describe('By default, /.default at the origin of base_url.'),
-    page_size: z.number().int().min(0).default(999).describe('Records in a page. 0 leaves it to Graph.'),
+    page_size: z
+      .number()
+      .int()
+      .min(0)
+      .optional()
+      .describe('Records in a page: by default 999, or fewer where Graph needs that. 0 leaves it to Graph.'),
     rate_limiter_num_requests: z.number().int().positive().default(5).describe('Requests in rate_limiter_duration.'),
     rate_limiter_duration: duration.prefault('PT1S').describe('An ISO 8601 duration.'),
     timeout: requestTimeout,

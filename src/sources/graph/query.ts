@@ -10,6 +10,14 @@ export const GRAPH_TIME = timeFormat('');
 const VERSION = /^(v1\.0|beta)\//i;
 const DELTA = /\/(microsoft\.graph\.)?delta(\([^/]*\))?\/?$/i;
 
+const USUAL_PAGE = 999;
+/** The resources that refuse the usual `$top`. Those with 0 take none. */
+const LARGEST_PAGES: [RegExp, number][] = [
+  [/\/(identityProtection\/\w+|riskDetections|riskyUsers)$/i, 500],
+  [/\/(chats|(chats|channels)\/[^/]+\/messages)$/i, 50],
+  [/\/(joinedTeams|subscribedSkus|directoryRoles|channels)$/i, 0],
+];
+
 /** `query` is a path below `baseUrl`, a path that begins with a version, or a whole URL. */
 export function urlOf(query: string, baseUrl: string, scope: Scope): string | undefined {
   // The names of guest users hold "#EXT#", which would otherwise end the URL.
@@ -42,7 +50,15 @@ function optionOf(url: string, option: string): { name: string; value: string } 
   return undefined;
 }
 
-export function withPageSize(request: HttpRequest, size: number): HttpRequest {
+/** Unasked, some resources give the size of the page as their count, or one from before the filter. */
+export function isCounted(url: string): boolean {
+  return optionOf(url, 'count')?.value.toLowerCase() === 'true';
+}
+
+/** Without a `wanted` size, the largest that the resource is known to take. */
+export function withPageSize(request: HttpRequest, wanted: number | undefined): HttpRequest {
+  const path = splitQuery(request.url)[0].replace(/\/+$/, '');
+  const size = wanted ?? LARGEST_PAGES.find(([resource]) => resource.test(path))?.[1] ?? USUAL_PAGE;
   if (size === 0 || optionOf(request.url, 'top')) return request;
   if (!isDelta(request.url)) return withQuery(request, { $top: size });
   // Most delta queries do not support $top.
@@ -51,7 +67,9 @@ export function withPageSize(request: HttpRequest, size: number): HttpRequest {
 }
 
 export function withWindow(request: HttpRequest, timeField: string, { from, to }: Window): HttpRequest {
-  const times = `${timeField} ge ${GRAPH_TIME.format(from)} and ${timeField} lt ${GRAPH_TIME.format(to)}`;
+  // Sign-ins and audits list `le` but not `lt`. Graph's times have seven decimals, so this is the same bound.
+  const end = `le ${GRAPH_TIME.format(to - 1).slice(0, -1)}.9999999Z`;
+  const times = `${timeField} ge ${GRAPH_TIME.format(from)} and ${timeField} ${end}`;
   const { name = '$filter', value = '' } = optionOf(request.url, 'filter') ?? {};
   return withQuery(request, { [name]: value.trim() === '' ? times : `(${value}) and ${times}` });
 }

@@ -1,7 +1,8 @@
 import { NO_AUTH } from '../../http/auth/auth.js';
 import type { HttpContext } from '../../http/context.js';
 import type { Endpoint } from '../../http/endpoint.js';
-import { paginate, type Listing, type PagingPosition } from '../../http/paging/paginate.js';
+import { paginate, type Listing } from '../../http/paging/paginate.js';
+import type { PagingPosition } from '../../http/paging/position.js';
 import { withCredentials } from '../../http/preview.js';
 import type { HttpRequest } from '../../http/request.js';
 import { Failure } from '../../model/failure.js';
@@ -9,18 +10,26 @@ import type { Page } from '../../model/page.js';
 import type { Window } from '../../model/window.js';
 import type { Source } from '../source.js';
 import { graphPager, readPage } from './pages.js';
-import { forFullSync, withWindow } from './query.js';
+import type { Properties } from './properties.js';
+import { forFullSync, isCounted, withWindow } from './query.js';
 
 /** How services that do not answer 410 say that a link has expired. */
-const EXPIRED = /syncState(NotFound|Invalid)|resyncRequired|ExpiredPageToken|DeltaLink older than/i;
+const EXPIRED = /syncState(NotFound|Invalid)|resyncRequired|ExpiredPageToken|PageTokenNotFound|DeltaLink older than/i;
 
 interface GraphPosition extends PagingPosition {
   /** This round is a full sync, because a link had expired. */
   isResync?: boolean;
 }
 
-export function graphSource(endpoint: Endpoint, query: HttpRequest, timeField?: string): Source {
-  const pager = graphPager({ isWindowed: timeField !== undefined });
+export function graphSource(
+  endpoint: Endpoint,
+  query: HttpRequest,
+  { time_field: timeField, trust_totals }: Properties,
+): Source {
+  const pager = graphPager({
+    persistent: timeField === undefined,
+    isCounted: trust_totals !== false && isCounted(query.url),
+  });
   const requestFor = (window: Window): HttpRequest => (timeField ? withWindow(query, timeField, window) : query);
   return {
     read({ window, position }, context) {
@@ -52,7 +61,7 @@ async function* followChanges(
     }
   } catch (error) {
     if (link === undefined || !hasExpired(error)) throw error;
-    context.observer?.pagingEnded?.('the link has expired, so a full sync begins');
+    context.observer?.warned?.('A link of Graph has expired, so a full sync delivers every record again.');
     const position: GraphPosition = { isResync: true };
     yield { events: [], position, last: false, midway: true };
     // Starting over at once a second time could go on without end, and unseen. The next poll does it.

@@ -2,10 +2,11 @@ import { z } from 'zod';
 import { DEFAULT_TRANSPORT } from '../../http/client.js';
 import type { HttpContext } from '../../http/context.js';
 import { decodeJson, eventsAt } from '../../http/decoding/json.js';
+import type { Content } from '../../http/decoding/parts.js';
 import { linkPager } from '../../http/paging/link.js';
 import { offsetPager } from '../../http/paging/offset.js';
 import { SINGLE_PAGE, type Pager } from '../../http/paging/pager.js';
-import { paginate, type Content, type Listing } from '../../http/paging/paginate.js';
+import { paginate, type Listing } from '../../http/paging/paginate.js';
 import { describeRequest, originOf, splitQuery, withHeaders, withJsonBody } from '../../http/request.js';
 import type { HttpResponse } from '../../http/response.js';
 import { JsonPath } from '../../json/path.js';
@@ -68,7 +69,7 @@ export const rest = defineDataSource(fields, (given, { scope, secrets }) => {
         const request = withHeaders(bare, given.headers);
         const base = body ? withJsonBody(request, body) : request;
         const read = (response: HttpResponse): Promise<Content> => contentOf(response, given, context);
-        return readWhole({ endpoint, base, pager: pagerOf(given), read }, given, position, context);
+        return readWhole({ endpoint, base, pager: pagerOf(given), read }, position, context);
       },
     }),
   };
@@ -88,7 +89,10 @@ function pagerOf({ pagination: paging }: Fields): Pager {
   if (!paging) return SINGLE_PAGE;
   if (paging.paginationtype === 'nexturl') return linkPager({ path: paging.nexturlfield });
   // The size is the server's choice, so any page may be a full one.
-  return offsetPager({ offset: { name: paging.offset }, pageSize: { size: 1 }, total: paging.totalfield });
+  return {
+    ...offsetPager({ offset: { name: paging.offset }, pageSize: { size: 1 } }),
+    claims: { total: paging.totalfield },
+  };
 }
 
 async function contentOf(response: HttpResponse, { recordspath }: Fields, { secrets }: HttpContext): Promise<Content> {
@@ -103,27 +107,11 @@ async function contentOf(response: HttpResponse, { recordspath }: Fields, { secr
 }
 
 /** A poll may end where paging does. A job may purge what it did not see, so here an early end is a failure. */
-async function* readWhole(
-  listing: Listing,
-  { pagination: paging }: Fields,
-  position: Position | null,
-  context: HttpContext,
-): AsyncGenerator<Page> {
-  const totalPath = paging?.paginationtype === 'offset' ? paging.totalfield : undefined;
-  let shortfall: string | undefined;
-  const pager: Pager = {
-    ...listing.pager,
-    advance(next, page) {
-      const advance = listing.pager.advance(next, page);
-      const [read, total] = [Number(next ?? 0) + page.count, Number(totalPath?.last(page.document)?.text)];
-      if (advance.more) shortfall = 'a page repeated the one before it';
-      else shortfall = read < total ? `it gave ${read} of the ${total} records that it announced` : undefined;
-      return advance;
-    },
-  };
-  for await (const page of paginate({ ...listing, pager }, position, context)) {
-    if (page.last && shortfall) {
-      const message = `The read of ${describeRequest(listing.base)} is incomplete: ${shortfall}.`;
+async function* readWhole(listing: Listing, position: Position | null, context: HttpContext): AsyncGenerator<Page> {
+  for await (const page of paginate(listing, position, context)) {
+    const shortfall = page.doubt ?? (page.ending?.kind === 'repeated page' ? page.ending : undefined);
+    if (shortfall) {
+      const message = `The read of ${describeRequest(listing.base)} is incomplete: ${shortfall.text}.`;
       throw new Failure(message, { kind: 'response', summary: 'incomplete read' });
     }
     yield page;

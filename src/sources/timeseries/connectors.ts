@@ -6,8 +6,8 @@ import { UserError } from '../../model/failure.js';
 import type { Retry } from '../../model/retry.js';
 import { SECOND } from '../../model/window.js';
 import type { Scope } from '../../schema/scope.js';
-import { scheduled, type OwnSchedule } from '../settings.js';
-import type { Connector, Source } from '../source.js';
+import { endpointName, scheduled, type OwnSchedule } from '../settings.js';
+import type { Connector, DeviceInput, Source } from '../source.js';
 import type { Series } from './binding.js';
 import { requestFor, urlOf, type Api } from './call.js';
 import type { Properties } from './properties.js';
@@ -26,7 +26,11 @@ export function isPullOnly({ block }: Pick<Series, 'block'>): boolean {
   return block.Realtime === 'None' && !block.Sse;
 }
 
-export function seriesConnector(series: Series, given: Properties, scope: Scope): Connector {
+export function seriesConnector(
+  series: Series,
+  given: Properties,
+  { scope, secrets }: Pick<DeviceInput, 'scope' | 'secrets'>,
+): Connector {
   const { block, path, values } = series;
   if (isPullOnly(series)) throw new UserError(`NotSupported: ${path} has Realtime: None, so it can only be queried.`);
   const { PollInterval, AllowedLatency, Snapshot } = given.Subscription;
@@ -38,6 +42,7 @@ export function seriesConnector(series: Series, given: Properties, scope: Scope)
   return {
     name: path,
     identity: fingerprint([urlOf(given, block.Path, values).replace(/\?.*/s, ''), block.FanOut, !block.Sse]),
+    endpoint: endpointName(urlOf(given, block.Path, values), secrets),
     // The polls of a stream follow one another without a rest.
     schedule: block.Sse ? { ...schedule, intervalMs: SECOND, longestPauseMs: RECONNECT_MS } : schedule,
     dedupe,
@@ -60,7 +65,13 @@ export function connectionCheck(api: Api, steps: Steps, given: Properties, scope
       return { method: 'POST', url: urlOf(given, 'TokenUrl' in given.Auth ? given.Auth.TokenUrl! : ''), headers: {} };
     },
   };
-  return { name: 'connection', identity: '', ...scheduled(scheduleOf(given, CHECK_MS), {}, scope), source };
+  return {
+    name: 'connection',
+    identity: '',
+    endpoint: '',
+    ...scheduled(scheduleOf(given, CHECK_MS), {}, scope),
+    source,
+  };
 }
 
 function scheduleOf(given: Properties, intervalMs: number): OwnSchedule {

@@ -2,7 +2,7 @@
 import type { HttpContext } from '../../http/context.js';
 import { mapValues } from '../../json/value.js';
 import { Failure } from '../../model/failure.js';
-import type { Page } from '../../model/page.js';
+import type { BadRecord, Page } from '../../model/page.js';
 import type { Window } from '../../model/window.js';
 import type { Series } from './binding.js';
 import type { Mapping, Row } from './mapping.js';
@@ -59,12 +59,13 @@ export async function* readHistory(
 
   const watermarks = new Map<string, Watermark>();
   let events: Buffer[] = [];
+  let badRecords: BadRecord[] = [];
   let range: RangePosition | undefined;
   let gatheredAt = Date.now();
   function gathered(position: RangePosition): SeriesPage {
     const changed = mapValues(Object.fromEntries(watermarks), (watermark) => watermark.midway(window.to));
-    const page = { events, last: false };
-    [events, range, gatheredAt] = [[], undefined, Date.now()];
+    const page = { events, badRecords, last: false };
+    [events, badRecords, range, gatheredAt] = [[], [], undefined, Date.now()];
     return {
       ...page,
       position: { version: 1, since, marks: { ...marks, ...changed }, open: { window, range: position } },
@@ -78,7 +79,8 @@ export async function* readHistory(
       const key = keyOf(page.item);
       const watermark = watermarks.get(key) ?? watermarkOf(subscription, markOf(key), key === '' ? 1 : page.items);
       watermarks.set(key, watermark);
-      events = events.concat(newRows(page.rows, watermark, series.mapping));
+      const fresh = newRows(page.rows, watermark, series.mapping);
+      [events, badRecords] = [events.concat(fresh.events), badRecords.concat(fresh.badRecords)];
       range = page.position;
       done = range.done;
       const isMore = done.length < page.items;
@@ -96,12 +98,22 @@ export async function* readHistory(
     if (isKept && !watermarks.has(key)) watermarks.set(key, watermarkOf(subscription, mark, listed.size || 1));
   }
   const settled = mapValues(Object.fromEntries(watermarks), (watermark) => watermark.settled(window.to));
-  yield { events, position: { version: 1, since, marks: settled }, last: true };
+  yield { events, badRecords, position: { version: 1, since, marks: settled }, last: true };
 }
 
-export function newRows(rows: Row[], watermark: Watermark, mapping: Mapping): Buffer[] {
+export function newRows(
+  rows: Row[],
+  watermark: Watermark,
+  mapping: Mapping,
+): { events: Buffer[]; badRecords: BadRecord[] } {
   const untimed = rows.findIndex(({ time }) => time === null);
-  if (untimed < 0) return rows.filter(({ time }) => watermark.isNew(time!)).map(({ line }) => line);
+  if (untimed < 0) {
+    const fresh = rows.filter(({ time }) => watermark.isNew(time!));
+    const badRecords = fresh.flatMap(({ line, problem }) =>
+      problem ? { json: line.toString(), reason: problem.message } : [],
+    );
+    return { events: fresh.filter(({ problem }) => !problem).map(({ line }) => line), badRecords };
+  }
   const message = `Row ${untimed + 1} has values, but no timestamp at ${mapping.timestampPath}, so it cannot be told from the rows that were delivered. Check TimestampPath.`;
   throw new Failure(message, { kind: 'response', summary: 'a row has no timestamp' });
 }

@@ -33,7 +33,7 @@ function compile({ properties: written, secrets, scope }: DeviceInput): DeviceCo
   const steps = new Steps(api, order);
   const bindings = compileBindings(given, api, steps, scope);
 
-  const connectors = collected(given, bindings, scope);
+  const connectors = collected(given, bindings, { scope, secrets });
   const check = connectors.length === 0 ? connectionCheck(api, steps, given, scope) : undefined;
   return {
     connectors: check ? [check] : connectors,
@@ -45,7 +45,7 @@ function compile({ properties: written, secrets, scope }: DeviceInput): DeviceCo
     },
     subscribe(path) {
       const series = seriesAt(bindings, path);
-      return series && seriesConnector(series, given, scope);
+      return series && seriesConnector(series, given, { scope, secrets });
     },
   };
 }
@@ -72,12 +72,13 @@ function compileBindings(given: Properties, api: Api, steps: Steps, scope: Scope
 }
 
 /** The bindings without parameters, and the paths under `Subscribe`. */
-function collected(given: Properties, bindings: Binding[], scope: Scope): Connector[] {
+function collected(given: Properties, bindings: Binding[], site: Pick<DeviceInput, 'scope' | 'secrets'>): Connector[] {
+  const { scope } = site;
   const fixed = bindings.filter((binding) => binding.parameters.length === 0 && !isPullOnly(binding));
   const connectors = new Map<string, Connector>();
   const add = (series: Series): void => {
     const path = series.parameters.length === 0 ? series.block.BindingPath : series.path;
-    connectors.set(path, seriesConnector({ ...series, path }, given, scope));
+    connectors.set(path, seriesConnector({ ...series, path }, given, site));
   };
   for (const binding of fixed) add({ ...binding, path: binding.block.BindingPath, values: {} });
   for (const [index, path] of given.Subscribe.entries()) {
@@ -108,6 +109,9 @@ async function* rowsOf(series: Series, query: Query, given: Properties, context:
     readRange(series, window, after?.position ?? null, context);
   let wanted = query.limit ?? Infinity;
   for await (const { rows } of withRetries(read, retryOf(given), context.signal)) {
+    // A live read has no place for dead letters.
+    const problem = rows.slice(0, wanted).find((row) => row.problem)?.problem;
+    if (problem) throw problem;
     yield rows.slice(0, wanted).map(({ line }) => line);
     wanted -= rows.length;
     if (wanted <= 0) return;

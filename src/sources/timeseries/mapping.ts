@@ -18,6 +18,8 @@ export interface Row {
   /** Null in a row that is only there because a column is longer than the timestamps. */
   time: number | null;
   line: Buffer;
+  /** A value is not of its column's type, and stands in the line as it came. */
+  problem?: Failure;
 }
 
 interface Column {
@@ -72,12 +74,17 @@ export class Mapping {
       const time = this.#timeOf(times.at(index), index);
       if (time === null && values.every((cells) => cells.at(index) === undefined)) continue;
       const start = `{"Timestamp":${time === null ? 'null' : `"${printIso(time)}"`}`;
-      const line = this.#columns.reduce(
-        (text, column, place) => text + column.key + cellOf(column, values[place]!.at(index), index),
-        start,
-      );
-      rows.push({ time, line: Buffer.from(`${line}}`) });
+      let problem: Failure | undefined;
+      const line = this.#columns.reduce((text, column, place) => {
+        const value = values[place]!.at(index);
+        const cell = !value || value.type === 'null' ? 'null' : column.convert(value);
+        if (cell === undefined) problem ??= wrongType(column.block, value!, index);
+        return text + column.key + (cell ?? value!.line.toString());
+      }, start);
+      rows.push({ time, line: Buffer.from(`${line}}`), problem });
     }
+    // One such row is a bad record. If all are, the column's type is wrong.
+    if (rows[0]?.problem && rows.every((row) => row.problem)) throw rows[0].problem;
     return rows;
   }
 
@@ -106,11 +113,9 @@ function childOf(node: JsonNode | undefined, key: Key): JsonNode | undefined {
   return /^-?\d+$/.test(String(key)) ? node.children().at(Number(key)) : undefined;
 }
 
-function cellOf({ block, convert }: Column, value: JsonNode | undefined, index: number): string {
-  const cell = !value || value.type === 'null' ? 'null' : convert(value);
-  if (cell !== undefined) return cell;
-  const message = `The value of row ${index + 1} at ${block.Path.text}, ${shown(value!)}, is not of the type ${block.Type}. Check the Type of the column "${block.Name}".`;
-  throw new Failure(message, { kind: 'response', summary: 'a value has the wrong type' });
+function wrongType(block: ColumnBlock, value: JsonNode, index: number): Failure {
+  const message = `The value of row ${index + 1} at ${block.Path.text}, ${shown(value)}, is not of the type ${block.Type}. Check the Type of the column "${block.Name}".`;
+  return new Failure(message, { kind: 'response', summary: 'a value has the wrong type' });
 }
 
 /** Enough to recognise the mistake, and too little to be an event or the better part of a secret. */

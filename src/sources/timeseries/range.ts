@@ -3,10 +3,12 @@ import { setMaxListeners } from 'node:events';
 import { NO_AUTH } from '../../http/auth/auth.js';
 import type { HttpContext } from '../../http/context.js';
 import { decodeJson } from '../../http/decoding/json.js';
+import type { Content } from '../../http/decoding/parts.js';
 import { offsetPager } from '../../http/paging/offset.js';
 import { pageNumberPager } from '../../http/paging/page-number.js';
 import { SINGLE_PAGE, type Pager } from '../../http/paging/pager.js';
-import { paginate, type Content, type PagingPosition } from '../../http/paging/paginate.js';
+import { paginate } from '../../http/paging/paginate.js';
+import type { PagingPosition } from '../../http/paging/position.js';
 import type { Parameter } from '../../http/paging/parameter.js';
 import { tokenPager } from '../../http/paging/token.js';
 import { withCredentials } from '../../http/preview.js';
@@ -29,7 +31,8 @@ const MAX_ITEMS = 10_000;
 /** How far a range has been read. Items go by a digest, since their list may change between two tries. */
 export interface RangePosition {
   done: string[];
-  open?: { item: string; paging: PagingPosition };
+  /** `request` names what the page was saved for. */
+  open?: { item: string; paging: PagingPosition; request?: string };
 }
 
 export interface RangePage {
@@ -55,6 +58,8 @@ export function readRange(
   // Each request under way listens to it.
   setMaxListeners(0, context.signal);
   let position = from ?? { done: [] };
+  const { Path, Body, Pagination } = series.block;
+  const request = fingerprint([Path, Body, { ...Pagination, MaxPages: undefined }]);
   return series.steps.using(series.needs, context, async function* (stepValues) {
     const values = await withChain(series, range, stepValues, context);
     const items = itemsOf(series, values);
@@ -64,11 +69,11 @@ export function readRange(
       .filter(([item]) => !done.has(item))
       .map(([item, value]) => {
         const bounds = boundsOf(series, { from: range.startOf?.(item) ?? range.from, to: range.to });
-        const paging = open?.item === item ? open.paging : null;
+        const paging = open?.item === item && (open.request ?? request) === request ? open.paging : null;
         return readItem(series, item, { ...values, ...bounds, 'fanout.item': value }, paging, context);
       });
     for await (const { item, rows, paging } of concatenated(listings, series.block.FanOutConcurrency)) {
-      position = paging ? { done: position.done, open: { item, paging } } : { done: [...position.done, item] };
+      position = paging ? { done: position.done, open: { item, paging, request } } : { done: [...position.done, item] };
       yield { item, items: items.size, rows, position };
     }
   });
@@ -146,9 +151,9 @@ async function* readItem(
     read,
   };
   let pages = from?.pages ?? 0;
-  for await (const { events, position } of paginate(listing, from, context)) {
+  for await (const { events, position, midway } of paginate(listing, from, context)) {
     // After a short page, only the empty one behind it tells that the end has come.
-    if (++pages > MaxPages && (events.length > 0 || position)) throw tooManyPages(MaxPages);
+    if ((pages += midway ? 0 : 1) > MaxPages && (events.length > 0 || position)) throw tooManyPages(MaxPages);
     yield { item, rows: events.length > 0 ? rows : [], paging: position };
     if (pages === MaxPages && position?.previous?.promisedMore) throw tooManyPages(MaxPages);
   }

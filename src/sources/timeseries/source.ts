@@ -1,11 +1,11 @@
 // A subscription as a source: it polls the history, or follows the event stream and fills its gaps from the history.
 import { randomUUID } from 'node:crypto';
 import type { HttpContext } from '../../http/context.js';
+import type { EventStream } from '../../http/decoding/event-stream.js';
 import type { HttpRequest } from '../../http/request.js';
 import type { Page } from '../../model/page.js';
 import { MINUTE, SECOND, type Window } from '../../model/window.js';
 import type { Reading, Source } from '../source.js';
-import { EventStream } from './event-stream.js';
 import {
   newRows,
   readHistory,
@@ -15,6 +15,7 @@ import {
   type Subscription,
 } from './history.js';
 import { firstRequestOf } from './range.js';
+import { nextPayloads, openStream } from './stream.js';
 import { markFrom, type Watermark } from './watermark.js';
 
 export const RECONNECT_MS = 2 * SECOND;
@@ -61,7 +62,7 @@ export class SeriesSource implements Source {
     const lingering = this.#lingering.get(stored.stream);
     this.#lingering.delete(stored.stream);
     // Connected first and caught up second, so that no row falls between the two.
-    const stream = lingering?.stream ?? (await EventStream.open(series, path, window, context));
+    const stream = lingering?.stream ?? (await openStream(series, path, window, context));
     let isKept = false;
     try {
       const watermark = lingering?.watermark ?? (yield* this.#catchUp(window, stored, context));
@@ -72,17 +73,16 @@ export class SeriesSource implements Source {
       });
       const mapping = series.eventMapping!;
       for (const end = Date.now() + FOLLOW_MS; Date.now() < end && !context.signal.aborted;) {
-        const payloads = await stream.next(end - Date.now(), context.signal);
+        const payloads = await nextPayloads(stream, end - Date.now(), context.signal);
         if (!payloads) {
           yield { events: [], position: position(), last: true, pauseMs: RECONNECT_MS };
           return;
         }
-        const events = newRows(
-          payloads.flatMap((payload) => mapping.rowsOf([payload])),
-          watermark,
-          mapping,
-        );
-        if (events.length > 0) yield { events, position: position(), last: false, midway: true };
+        const rows = payloads.document.flatMap((payload) => mapping.rowsOf([payload]));
+        const { events, badRecords } = newRows(rows, watermark, mapping);
+        badRecords.push(...(payloads.badRecords ?? []));
+        if (events.length + badRecords.length > 0)
+          yield { events, badRecords, position: position(), last: false, midway: true };
       }
       isKept = !context.signal.aborted;
       yield {

@@ -17,6 +17,9 @@ const MAX_BYTES = MEGABYTE;
 /** An extracted text this long may be a token, whatever it is called. */
 const TOKEN_LENGTH = 12;
 
+/** Servers end a login with either. */
+const REFUSALS = [401, 403];
+
 interface Outcome {
   version: 1;
   ranAt: number;
@@ -47,7 +50,7 @@ export class Steps {
     }
   }
 
-  /** Runs `work` with the results of the steps. After a 401 they are renewed, and it runs again. */
+  /** Runs `work` with the results of the steps. After a refusal they are renewed, and it runs again. */
   async *using<Item>(
     names: string[],
     context: HttpContext,
@@ -62,7 +65,7 @@ export class Steps {
         }
         return;
       } catch (error) {
-        if (isRenewed || !this.#mayHelp(names, error, [401])) throw error;
+        if (isRenewed || !this.#mayHelp(names, error, REFUSALS)) throw error;
         results = await this.results(names, context, results);
       }
     }
@@ -73,7 +76,7 @@ export class Steps {
     names: string[],
     context: HttpContext,
     work: (values: Values) => Promise<Result>,
-    statuses = [401],
+    statuses = REFUSALS,
   ): Promise<Result> {
     const results = await this.results(names, context);
     try {
@@ -116,7 +119,8 @@ export class Steps {
   }
 
   #mayHelp(names: string[], error: unknown, statuses: number[]): boolean {
-    const isRefusal = error instanceof Failure && statuses.includes(error.traits.status ?? 0);
+    const isRefusal =
+      error instanceof Failure && error.traits.kind !== 'throttled' && statuses.includes(error.traits.status ?? 0);
     return isRefusal && names.some((name) => this.#renewsOnRefusal(name));
   }
 
@@ -151,8 +155,8 @@ function secretsIn(fields: JsonObject): string[] {
 }
 
 function lifetimeOf({ RefreshInterval = Infinity, RefreshOn }: StepBlock, fields: JsonObject): number | undefined {
-  const stated = RefreshOn.includes('Expiry') ? Number(textOf(fields.expires_in)) * SECOND : NaN;
-  const lifetime = Math.min(RefreshInterval, stated > 0 ? stated : Infinity);
+  const stated = RefreshOn.includes('Expiry') ? Number(textOf(fields.expires_in) || NaN) * SECOND : NaN;
+  const lifetime = Math.min(RefreshInterval, stated >= 0 ? stated : Infinity);
   return Number.isFinite(lifetime) ? lifetime : undefined;
 }
 

@@ -106,7 +106,7 @@ async function liveDevices(session: Session, { devices }: RunningWorker): Promis
   const compiled = await Promise.all(
     live.map(({ name, revision }) => devices.get(name, { holder: deviceId(name), revision })),
   );
-  return compiled.filter((device) => device !== undefined);
+  return compiled.flatMap(({ device }) => device ?? []);
 }
 
 function answerError(error: Error, context: Context): Response {

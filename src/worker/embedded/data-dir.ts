@@ -1,9 +1,9 @@
 // One process at a time owns a data dir and runs its server. The others find that server through `server.json`.
-import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'libsql';
-import { codeOf, UserError } from '../../model/failure.js';
+import { codeOf, messageOf, UserError } from '../../model/failure.js';
 import { endOrphan, startServer, type Ports } from './server.js';
 
 const WAIT_FOR_OWNER_MS = 60_000;
@@ -36,8 +36,7 @@ export async function joinOrOwn(
   { port, uiPort, namespace }: Ports & { namespace?: string },
 ): Promise<Embedded> {
   const file = join(dataDir, 'server.json');
-  const read = (): Notice | undefined =>
-    existsSync(file) ? (JSON.parse(readFileSync(file, 'utf8')) as Notice) : undefined;
+  const read = (): Notice | undefined => noticeIn(file);
   let notice: Notice = { version: 1, owner: process.pid, server: 0 };
   const post = (change: Partial<Notice>): void => {
     writeFileSync(`${file}.tmp`, JSON.stringify((notice = { ...notice, ...change })));
@@ -74,6 +73,15 @@ export async function joinOrOwn(
   }
 }
 
+/** It only describes processes, so one that is damaged is as good as none. */
+function noticeIn(file: string): Notice | undefined {
+  try {
+    return JSON.parse(readFileSync(file, 'utf8')) as Notice;
+  } catch {
+    return undefined;
+  }
+}
+
 /** SQLite's lock is the system's, so it ends with its process however that ends. */
 function tryLock(dataDir: string): (() => void) | undefined {
   const database = new Database(join(dataDir, 'lock'));
@@ -83,7 +91,9 @@ function tryLock(dataDir: string): (() => void) | undefined {
   } catch (error) {
     database.close();
     if (codeOf(error) === 'SQLITE_BUSY') return undefined;
-    throw error;
+    throw new UserError(
+      `${join(dataDir, 'lock')} cannot be used (${messageOf(error)}). If no Pollard runs there, delete it.`,
+    );
   }
 }
 

@@ -1,17 +1,22 @@
 // `temporal server start-dev` as a child process, with its database in the data dir.
 import { execFile, fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readFileSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { UserError } from '../../model/failure.js';
+import { messageOf, UserError } from '../../model/failure.js';
 import { log } from '../log.js';
 import { temporalBinary } from './binary.js';
 
 const HOST = '127.0.0.1';
 const START_TIMEOUT_MS = 60_000;
+
+const MOST_TRIES = 5;
+const PORT_TAKEN = /address already in use|can't set \w+ port/i;
+const DAMAGED = /not a database|malformed|corrupt|no such table/i;
+const WITHOUT_DATABASE = 'every connector then begins afresh, and `pollard replay` can fill the past';
 
 /** Together these cut an activity's round trip from about 100 ms to 20. */
 const SQLITE_PRAGMAS = ['journal_mode=WAL', 'synchronous=FULL'];
@@ -40,6 +45,24 @@ export function databaseOf(dataDir: string): string {
 }
 
 export async function startServer(options: ServerOptions): Promise<Server> {
+  const database = databaseOf(options.dataDir);
+  if (
+    !existsSync(database) &&
+    existsSync(join(options.dataDir, 'key')) &&
+    existsSync(join(options.dataDir, 'store.db'))
+  )
+    log.warn(`${database} is missing, and is made anew: ${WITHOUT_DATABASE}.`);
+  for (let tries = 1; ; tries++) {
+    try {
+      return await startOnce(options);
+    } catch (error) {
+      // A port that was free when it was picked, here or by the server for its own parts, may be taken before it is used.
+      if (tries === MOST_TRIES || !PORT_TAKEN.test(messageOf(error))) throw error;
+    }
+  }
+}
+
+async function startOnce(options: ServerOptions): Promise<Server> {
   const port = await freePort(options.port ?? 0, '--port');
   const uiPort = options.uiPort === undefined ? undefined : await freePort(options.uiPort, '--ui-port');
   const command = [
@@ -106,8 +129,12 @@ async function launch(command: string[], options: ServerOptions): Promise<ChildP
     if (/Server: +\S+:\d+/.test(readFileSync(logFile, 'utf8'))) return keeper;
   }
   keeper.kill();
+  const said = readFileSync(logFile, 'utf8').trim();
+  const [telling] = said.split('\n').filter((line) => DAMAGED.test(line) || PORT_TAKEN.test(line));
+  if (telling === undefined || !DAMAGED.test(telling))
+    throw new UserError(`The embedded Temporal server did not start. It said: ${(telling ?? said).slice(-1000)}`);
   throw new UserError(
-    `The embedded Temporal server did not start. It said: ${readFileSync(logFile, 'utf8').trim().slice(-1000)}`,
+    `${databaseOf(options.dataDir)} is damaged (${telling.slice(-200)}). Restore it from a backup, or delete it with its -wal and -shm files: ${WITHOUT_DATABASE}.`,
   );
 }
 

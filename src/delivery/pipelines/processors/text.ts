@@ -2,18 +2,14 @@
 import { z } from 'zod';
 import { textAs } from '../../../schema/fields.js';
 import { changing, defineProcessor, field, inPlace, requireString, withField } from '../processor.js';
+import { compilePattern } from '../pattern.js';
 import type { Field } from '../draft.js';
 import type { ProcessorType } from '../processor.js';
 import { elementsOf, textIn, type Value } from '../value.js';
 
-function regExpOf(text: string): RegExp {
-  const [, flags = '', source = ''] = /^(?:\(\?([ims]+)\))?(.*)$/s.exec(text)!;
-  return new RegExp(source.replaceAll('(?P<', '(?<'), `g${flags}`);
-}
-
 const pattern = textAs((text) => {
   try {
-    return regExpOf(text);
+    return compilePattern(text);
   } catch {
     throw new Error('is not a regular expression');
   }

@@ -1,5 +1,5 @@
 // Turns a step's records into the calls of the steps after it.
-import type { Content } from '../../../http/paging/download.js';
+import type { Content } from '../../../http/decoding/parts.js';
 import { fingerprint } from '../../../json/digest.js';
 import { asObject, withMembers } from '../../../json/members.js';
 import { printJson } from '../../../json/value.js';
@@ -32,7 +32,7 @@ export function joined({ step, parent }: Visit, record: Buffer): Buffer {
 export async function* callsIn(records: AsyncIterable<Content>, visit: Visit): AsyncGenerator<Content> {
   const { next, response } = visit.step;
   const wanted = next.map(({ step }) => wantedBy(step));
-  for await (const { document, events } of records) {
+  for await (const { document, events, badRecords = [] } of records) {
     const entries = events.flatMap((record) =>
       next.flatMap(({ query, step }, index) => {
         const parent = step.joinAs === undefined ? null : joined(visit, record).toString();
@@ -44,8 +44,8 @@ export async function* callsIn(records: AsyncIterable<Content>, visit: Visit): A
     const count =
       isEnvelope(response, document) && events[0]
         ? next[0]!.query.run(events[0].toString(), false).length
-        : events.length;
-    yield { document, events: entries.map((entry) => Buffer.from(JSON.stringify(entry))), count };
+        : events.length + badRecords.length;
+    yield { document, badRecords, events: entries.map((entry) => Buffer.from(JSON.stringify(entry))), count };
   }
 }
 

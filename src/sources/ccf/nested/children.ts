@@ -1,5 +1,6 @@
 // Runs the calls of one page side by side. Each holds one page at a time, so memory does not grow with their number.
 import { Failure } from '../../../model/failure.js';
+import type { BadRecord } from '../../../model/page.js';
 import type { Call } from './calls.js';
 import type { StepPage, StepPosition } from './read.js';
 
@@ -7,18 +8,26 @@ export interface Children {
   done: string[];
   /** Where each call stands that has delivered some of its pages. */
   open: Record<string, StepPosition>;
+  /** In how many polls running each call has answered "not found". */
+  missing?: Record<string, number>;
 }
+
+const NOT_FOUND = [404, 410];
 
 type Read = (call: Call, position: StepPosition) => AsyncGenerator<StepPage>;
 type Outcome = { call: Call; pages: AsyncGenerator<StepPage> } & ({ page: StepPage } | { error: unknown });
 
-/** After a failure no further call begins. Those under way finish, and then it is thrown. */
+/**
+ * After a failure no further call begins: those under way finish, and then it is thrown. A record that is not found
+ * holds up no other, and is returned as gone once that has happened in `patience` polls.
+ */
 export async function* readChildren(
   calls: Call[],
   read: Read,
-  atOnce: number,
-  from?: Children,
-): AsyncGenerator<{ events: Buffer[]; progress: Children }> {
+  { atOnce, patience }: { atOnce: number; patience: number },
+  from: Children | undefined,
+  positionAt: (progress: Children) => StepPosition,
+): AsyncGenerator<StepPage, { gone: BadRecord[]; hasDetails: boolean }> {
   const ids = new Set(calls.map(({ id }) => id));
   const done = new Set(from?.done.filter((id) => ids.has(id)));
   const open = new Map(Object.entries(from?.open ?? {}).filter(([id]) => ids.has(id)));
@@ -26,6 +35,12 @@ export async function* readChildren(
   const running = new Set<AsyncGenerator<StepPage>>();
   const ready: Outcome[] = [];
   const failures: unknown[] = [];
+  const missing = { ...from?.missing };
+  const notFound = new Map<Call, Failure>();
+  const checkpoint = (): Omit<StepPage, 'events'> => {
+    const progress = { done: [...done], open: Object.fromEntries(open), missing: { ...missing } };
+    return { position: positionAt(progress), last: false, midway: true };
+  };
   let wake = (): void => {};
 
   function pull(call: Call, pages: AsyncGenerator<StepPage>): void {
@@ -49,10 +64,12 @@ export async function* readChildren(
       const { call, pages, ...outcome } = ready.shift()!;
       if ('error' in outcome) {
         running.delete(pages);
-        failures.push(inStep(call, outcome.error));
+        const { error } = outcome;
+        if (error instanceof Failure && NOT_FOUND.includes(error.traits.status ?? 0)) notFound.set(call, error);
+        else failures.push(inStep(call, error));
         continue;
       }
-      const { events, position, last } = outcome.page;
+      const { events, badRecords, hasDetails, doubt, position, last } = outcome.page;
       if (last) {
         running.delete(pages);
         open.delete(call.id);
@@ -61,12 +78,30 @@ export async function* readChildren(
         open.set(call.id, position ?? {});
         pull(call, pages);
       }
-      yield { events, progress: { done: [...done], open: Object.fromEntries(open) } };
+      yield { events, badRecords, hasDetails, doubt, ...checkpoint() };
     }
   } finally {
     for (const pages of running) void pages.return(undefined).catch(() => {});
   }
   if (failures.length > 0) throw failures[0];
+
+  for (const { id } of notFound.keys()) missing[id] = (missing[id] ?? 0) + 1;
+  const awaited = [...notFound].find(([{ id }]) => missing[id]! < patience);
+  if (!awaited)
+    return { gone: [...notFound].map(([call, failure]) => goneRecord(call, failure)), hasDetails: done.size > 0 };
+  yield { events: [], ...checkpoint() };
+  const [call, { message, traits }] = awaited;
+  throw inStep(
+    call,
+    new Failure(`${message} — After ${patience} such polls the record becomes a dead letter.`, traits),
+  );
+}
+
+function goneRecord({ step, columns, parent }: Call, { message }: Failure): BadRecord {
+  const values = Object.entries(columns).map(([key, value]) => [key.replace(/^\W+|\W+$/g, ''), value]);
+  const json = JSON.stringify({ step: step.id, values: Object.fromEntries(values) });
+  const reason = `In step "${step.id}": ${message}`;
+  return { json: parent ? `${json.slice(0, -1)},"record":${parent.toString()}}` : json, reason, isGone: true };
 }
 
 /** A call whose saved page is refused begins again. Its window does not, as that would repeat its siblings. */
@@ -83,7 +118,8 @@ async function* resumed(call: Call, read: Read, saved?: StepPosition): AsyncGene
   }
 }
 
+/** Without its status, so that the step before does not take it for an answer to its own call. */
 function inStep({ step }: Call, error: unknown): unknown {
   if (!(error instanceof Failure)) return error;
-  return new Failure(`In step "${step.id}": ${error.message}`, { ...error.traits, refused: false });
+  return new Failure(`In step "${step.id}": ${error.message}`, { ...error.traits, refused: false, status: undefined });
 }

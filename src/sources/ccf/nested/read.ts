@@ -1,8 +1,8 @@
 // Reads a step. The records of one that has further steps become calls, and each call is read in the same way.
 import type { HttpContext } from '../../../http/context.js';
-import { inParts } from '../../../http/decoding/batches.js';
-import type { Content } from '../../../http/paging/download.js';
-import { paginate, type Listing, type PagingPosition } from '../../../http/paging/paginate.js';
+import { inParts, type Content } from '../../../http/decoding/parts.js';
+import { paginate, type Listing } from '../../../http/paging/paginate.js';
+import type { PagingPosition } from '../../../http/paging/position.js';
 import type { HttpResponse } from '../../../http/response.js';
 import { withMembers, type Member } from '../../../json/members.js';
 import { mapStrings, printJson } from '../../../json/value.js';
@@ -29,6 +29,8 @@ export interface Visit {
   parent?: Buffer;
   /** How many visits may run beside this one, itself included. */
   peers: number;
+  /** The polls in which a call must answer "not found" before it is given up. */
+  patience: number;
 }
 
 export interface StepPosition extends PagingPosition {
@@ -96,11 +98,22 @@ async function* readCalls(
     const most = Math.min(...visit.step.next.map(({ step }) => step.request.maxParallelism));
     const atOnce = Math.min(Math.max(Math.floor(most / visit.peers), 1), calls.length);
     const read = (call: Call, position: StepPosition): AsyncGenerator<StepPage> =>
-      readStep({ ...call, window: visit.window, peers: visit.peers * atOnce }, position, context);
-    for await (const { events, progress } of readChildren(calls, read, atOnce, children)) {
-      yield { events, position: { ...before, children: progress }, last: false, midway: true };
-    }
-    yield { ...page, events: [] };
+      readStep(
+        { ...call, window: visit.window, patience: visit.patience, peers: visit.peers * atOnce },
+        position,
+        context,
+      );
+    const { gone, hasDetails } = yield* readChildren(
+      calls,
+      read,
+      { atOnce, patience: visit.patience },
+      children,
+      (progress) => ({
+        ...before,
+        children: progress,
+      }),
+    );
+    yield { ...page, events: [], badRecords: [...(page.badRecords ?? []), ...gone], hasDetails };
     [before, children] = [page.position ?? {}, undefined];
   }
 }

@@ -1,12 +1,12 @@
 // The part of the Elasticsearch and OpenSearch API that both have in common.
-import type { HttpContext } from '../http/context.js';
-import { JSON_TYPE } from '../http/request.js';
-import type { HttpResponse } from '../http/response.js';
-import { statusFailure } from '../http/status.js';
-import { printJson, type JsonObject } from '../json/value.js';
-import { Failure } from '../model/failure.js';
-import { refusalIn, type Refusal } from './parts.js';
-import { answerIn, submit, type Failover } from './receiver.js';
+import type { HttpContext } from '../../../http/context.js';
+import { JSON_TYPE } from '../../../http/request.js';
+import type { HttpResponse } from '../../../http/response.js';
+import { statusFailure } from '../../../http/status.js';
+import { printJson, type JsonObject } from '../../../json/value.js';
+import { Failure } from '../../../model/failure.js';
+import { refusalIn, type Refusal } from '../../parts.js';
+import { answerIn, submit, type Failover } from '../../receiver.js';
 
 export interface BulkOperation {
   action: 'create' | 'index' | 'update' | 'delete';

@@ -1,12 +1,13 @@
 import { z } from 'zod';
-import { NO_AUTH, type Auth } from '../../http/auth/auth.js';
-import { basicAuth, headerAuth } from '../../http/auth/header.js';
-import { Failure } from '../../model/failure.js';
-import { headerValue, httpUrl, optionalText } from '../../schema/fields.js';
-import { blamesDocument, describeItem, ElasticClient, type BulkItem } from '../elastic-client.js';
-import { sendInParts } from '../parts.js';
-import { connection, Failover, transportOf } from '../receiver.js';
-import { defineTarget, type Batch } from '../target.js';
+import { NO_AUTH, type Auth } from '../../../http/auth/auth.js';
+import { basicAuth, headerAuth } from '../../../http/auth/header.js';
+import { Failure } from '../../../model/failure.js';
+import { headerValue, httpUrl, optionalText } from '../../../schema/fields.js';
+import { blamesDocument, describeItem, ElasticClient, type BulkItem } from './client.js';
+import { sendInParts } from '../../parts.js';
+import { connection, Failover, transportOf } from '../../receiver.js';
+import { defineTarget, writing, type Batch } from '../../target.js';
+import { collectionIn } from './collection.js';
 
 const node = z.object({
   endpoint: httpUrl.describe('The root URL of the cluster.'),
@@ -42,17 +43,16 @@ export const elasticTarget = defineTarget(properties, (given) => {
   const overhead = ACTION_BYTES + Buffer.byteLength(index);
   const limits = { events: given.batch_size, bytes: given.max_payload_size_kb * 1024, overhead };
   return {
-    elastic,
-    open: ({ http }) => ({
-      write: (batch) =>
-        sendInParts(batch, limits, async (events, from) => {
-          const operations = events.map((source, offset) => ({ action, id: batch.idOf(from + offset), source }));
-          const answer = await elastic.bulk(operations, http);
-          if (!Array.isArray(answer)) return answer;
-          for (const [offset, item] of answer.entries()) settleItem(batch, from + offset, item);
-          return undefined;
-        }),
-    }),
+    index: { collection: (name, http) => collectionIn(elastic, name, http) },
+    open: writing((batch, { http }) =>
+      sendInParts(batch, limits, async (events, from) => {
+        const operations = events.map((source, offset) => ({ action, id: batch.idOf(from + offset), source }));
+        const answer = await elastic.bulk(operations, http);
+        if (!Array.isArray(answer)) return answer;
+        for (const [offset, item] of answer.entries()) settleItem(batch, from + offset, item);
+        return undefined;
+      }),
+    ),
   };
 });
 

@@ -1,0 +1,57 @@
+// A device's config on its way through Temporal: sealed, and in parts where it is too large for one payload.
+import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import type { DeviceConfig } from '../config/device.js';
+import type { Keyring } from '../config/keyring.js';
+import { Failure } from '../model/failure.js';
+import { configPartId, TASK_QUEUE } from '../model/ids.js';
+import type { SealedConfig } from '../model/plan.js';
+import type { Sealed } from '../model/sealed.js';
+
+/** A device's state may hold two first parts, and Temporal takes 2 MB in one payload. */
+const PART_LENGTH = 500_000;
+
+interface Access {
+  client: Client;
+  keyring: Keyring;
+}
+
+/** Starts a workflow for each part after the first. `change` names them. */
+export async function storeConfig(
+  { client, keyring }: Access,
+  config: DeviceConfig,
+  device: string,
+  change: string,
+): Promise<SealedConfig> {
+  const whole = keyring.seal(config);
+  const parts: string[] = [];
+  for (let start = PART_LENGTH; start < whole.length; start += PART_LENGTH) {
+    const workflowId = configPartId(device, change, parts.length + 1);
+    await client.workflow.start('configPart', {
+      workflowId,
+      taskQueue: TASK_QUEUE,
+      args: [whole.slice(start, start + PART_LENGTH)],
+    });
+    parts.push(workflowId);
+  }
+  return { revision: keyring.digest(config), sealed: whole.slice(0, PART_LENGTH), ...(parts.length > 0 && { parts }) };
+}
+
+export async function openConfig(
+  { client, keyring }: Access,
+  { sealed, parts = [] }: SealedConfig,
+): Promise<DeviceConfig> {
+  let whole = sealed;
+  for (const part of parts) whole += (await queryConfig(client, part)).sealed;
+  return keyring.open(whole as Sealed<DeviceConfig>);
+}
+
+/** It takes a worker. */
+export async function queryConfig(client: Client, holder: string): Promise<SealedConfig> {
+  try {
+    const config = await client.workflow.getHandle(holder).query<SealedConfig | null>('config');
+    if (config) return config;
+  } catch (error) {
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+  }
+  throw new Failure(`The workflow ${holder} holds no config that works.`, { kind: 'config', summary: 'no config' });
+}

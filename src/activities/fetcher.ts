@@ -1,0 +1,114 @@
+// Binds a connector's source to its delivery, for the pages of one fetch.
+import type { Device } from '../config/device.js';
+import { resendLetters } from '../delivery/dead-letters/resend.js';
+import { DedupeFilter } from '../delivery/dedupe.js';
+import { Delivery } from '../delivery/delivery.js';
+import { transfer } from '../delivery/transfer.js';
+import type { HttpContext } from '../http/context.js';
+import type { Page } from '../model/page.js';
+import type { FetchInput, WaitedFor } from '../model/pass.js';
+import type { Progress } from '../model/progress.js';
+import { MINUTE } from '../model/window.js';
+import type { Connector } from '../sources/source.js';
+import type { Dependencies } from './dependencies.js';
+import type { Compiled } from './devices.js';
+
+/** A fetch hands its position to the workflow at least this often. */
+const FETCH_MS = 5000;
+/** Longer than the longest pause between failed polls. */
+const KEEP_UNDELIVERED_MS = 10 * MINUTE;
+
+export interface Fetch {
+  input: FetchInput;
+  compiled: Compiled & { device: Device };
+  connector: Connector;
+  fence: number;
+  signal: AbortSignal;
+  onProgress(progress: Progress): void;
+  onWait(on: WaitedFor): void;
+  onWarning(text: string): void;
+}
+
+export class Fetcher {
+  /** Pages that a target did not take, by checkpoint, so that a retry need not ask the API for them again. */
+  readonly #undelivered = new Map<string, Page[]>();
+
+  constructor(private readonly dependencies: Dependencies) {}
+
+  /** Resolves with the rest that the source asked for, if it did. */
+  async fetch({
+    input,
+    compiled,
+    connector,
+    fence,
+    signal,
+    onProgress,
+    onWait,
+    onWarning,
+  }: Fetch): Promise<number | undefined> {
+    const { keyring, store, keys, connections, tokens, dataDir } = this.dependencies;
+    const { device } = compiled;
+    const { pass, stream, isRepeat, maxPages = Infinity } = input;
+    const { bounds, persistent } = connector.schedule;
+    const observer = { ...this.dependencies.observe?.(device.name, connector.name), warned: onWarning };
+    const http: HttpContext = { tokens, secrets: device.secrets, signal, observer };
+    const destination = {
+      device: device.name,
+      connector: connector.name,
+      routing: device.routing,
+      store,
+      connections,
+      dataDir,
+      http,
+    };
+    // A persistent token stands for a place in a stream, however that is paged.
+    const request = persistent ? undefined : connector.request;
+
+    onWait('the targets');
+    if (input.resendsLetters && pass.progress.sequence === 0)
+      await resendLetters({ ...destination, device: device.subject, leases: keys }, pass.window);
+    const delivery = await Delivery.open({
+      ...destination,
+      dedupe: connector.dedupe && (await DedupeFilter.open(keys, device.subject, connector)),
+      isWindowed: bounds !== 'none' && !persistent,
+      request,
+      stream,
+      fence,
+      pass,
+      seal: (position) => keyring.seal(position),
+    });
+    const checkpoint = (): string => `${stream} ${pass.id} ${request} ${delivery.progress.sequence}`;
+    const undelivered = this.#undelivered.get(checkpoint()) ?? [];
+    this.#undelivered.delete(checkpoint());
+
+    try {
+      const { done, position: stored } = delivery.progress;
+      onProgress(delivery.progress);
+      if (done) return undefined;
+      const deadline = Date.now() + FETCH_MS;
+      return await transfer({
+        delivery,
+        undelivered,
+        read(after) {
+          const position = after ? after.position : stored && keyring.open(stored);
+          return connector.source.read(
+            { window: pass.window, position, isAwaited: input.request !== undefined, isRepeat },
+            http,
+          );
+        },
+        isEnough: (pages) => pages >= maxPages || Date.now() >= deadline,
+        signal,
+        onProgress,
+        onWait,
+      });
+    } finally {
+      if (undelivered.length > 0) this.#keep(checkpoint(), undelivered);
+      await delivery.close();
+    }
+  }
+
+  #keep(checkpoint: string, pages: Page[]): void {
+    this.#undelivered.set(checkpoint, pages);
+    setTimeout(() => this.#undelivered.delete(checkpoint), KEEP_UNDELIVERED_MS).unref();
+  }
+}

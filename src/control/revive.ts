@@ -1,0 +1,29 @@
+// A workflow that is terminated cannot bring itself back, and Temporal deletes its state after the retention period.
+import { openConfig, queryConfig } from '../activities/configs.js';
+import { connectorId, deviceId } from '../model/ids.js';
+import { isoTime } from '../model/window.js';
+import type { Cluster } from './cluster.js';
+import { describe, endingOf, findDevice } from './directory.js';
+import { startDevice, whyEnded } from './start.js';
+
+const ENDED =
+  'WorkflowType IN ("device", "connector", "replay") AND ExecutionStatus IN ("Terminated", "Canceled", "Failed", "TimedOut")';
+
+/** Starts again what has ended since `since`, from its last state. Yields a line for the log about each. */
+export async function* reviveEnded(cluster: Cluster, since: number, signal: AbortSignal): AsyncGenerator<string> {
+  const ended = new Set<string>();
+  const query = `${ENDED} AND CloseTime > "${isoTime(since)}"`;
+  for await (const { workflowId } of cluster.client.workflow.list({ query })) ended.add(workflowId);
+
+  for (const workflowId of ended) {
+    const name = workflowId.split('/')[1]!;
+    const device = endingOf(await describe(cluster, workflowId)) ? await findDevice(cluster, name) : undefined;
+    const isWanted =
+      workflowId === deviceId(name) ||
+      device?.members.some((each) => !each.removed && connectorId(name, each) === workflowId);
+    if (!device?.revision || device.removed || !isWanted) continue;
+    yield `${await whyEnded(cluster, workflowId)} It begins again from its last state. To park it, use \`pollard stop\`.`;
+    const config = await openConfig(cluster, await queryConfig(cluster.client, deviceId(name)));
+    await startDevice(cluster, config, { origin: device.origin, file: device.file, isRevival: true, signal });
+  }
+}

@@ -1,0 +1,126 @@
+// What the result of one fetch means for a live connector: its window goes on, is finished, or needs a remedy.
+import { withCollected, withDoubt, withoutDoubts, withoutRange, withRange } from './coverage.js';
+import type { FailureKind, FailureReport } from './failure.js';
+import { newPass, type FetchResult } from './pass.js';
+import type { OpenPass, Poll, Poller } from './poller.js';
+import { addCounts, pagesOfWindow } from './progress.js';
+import { narrowedBy, narrowingAfter, remedyFor, type Remedy } from './refusals.js';
+import { rereadsAfter } from './rereads.js';
+import { halvesOf, type Schedule } from './schedule.js';
+
+/** These may concern only the past that a sweep asks for. Any other failure would stop live polling as well. */
+const OWN_TO_A_SWEEP: FailureKind[] = ['status', 'network', 'response'];
+
+/** Returns the failure, if it ends the poll. */
+export function recordFetch(
+  poller: Poller,
+  poll: Poll,
+  pass: OpenPass,
+  result: FetchResult,
+  schedule: Schedule,
+  now: number,
+): FailureReport | undefined {
+  const { progress, failure, pauseMs } = result;
+  tally(poller, poll, pass, result, now);
+  if (progress.done) return finishPass(poller, poll, pass, schedule, now);
+  if (!failure) return undefined;
+
+  const remedy = remedyOf(failure, poller, pass, schedule);
+  if (remedy === 'restart') {
+    const again = newPass(`${pass.id.slice(0, 36)}/${now}`, pass.window, poller.position);
+    poller.pass = { ...pass, ...again, stuck: false, refusedAfter: pagesOfWindow(progress), request: undefined };
+  } else if (remedy === 'halve') {
+    poller.narrowing = narrowedBy(pass, schedule, now);
+    poller.pass = null;
+    if (pass.sweeping) poll.sweep = withRange(poll.sweep ?? [], pass.window);
+  } else if (pauseMs !== undefined) {
+    poller.retrying = { failure, tries: result.failures, since: poller.retrying?.since ?? now };
+  } else if (poller.version && pass.sweeping && (failure.refused || OWN_TO_A_SWEEP.includes(failure.kind))) {
+    abandonSweep(poller, poll, pass, failure);
+  } else {
+    // Halving has not helped, so it says nothing about the windows after this one.
+    if (failure.refused && !halvesOf(pass.window, schedule)) poller.narrowing = undefined;
+    Object.assign(pass, { failures: 0, stuck: true });
+    return failure;
+  }
+  return undefined;
+}
+
+function tally(poller: Poller, poll: Poll, pass: OpenPass, result: FetchResult, now: number): void {
+  const { progress, failures, deaths, pauseMs = 0, askedMs, warning } = result;
+  const counts = addCounts(progress.counts, pass.progress.counts, -1);
+  const pages = progress.pages - pass.progress.pages;
+  const { from, to } = pass.window;
+
+  poller.counts = addCounts(poller.counts, counts);
+  poll.counts = addCounts(poll.counts, counts);
+  poll.pages += pages;
+  poll.span = { from: Math.min(from, poll.span?.from ?? from), to: Math.max(to, poll.span?.to ?? to) };
+  if (counts.events > 0) poller.lastEventAt = now;
+  if (pages > 0 || counts.events > 0) poller.retrying = undefined;
+  if (warning) poller.warning = { text: (poll.warning = warning), at: now };
+  Object.assign(pass, { progress, failures, deaths, stuck: pass.stuck && pages === 0 });
+  poller.dueAt = now + pauseMs;
+  if (askedMs) poller.notBefore = now + askedMs;
+}
+
+function remedyOf(failure: FailureReport, poller: Poller, pass: OpenPass, schedule: Schedule): Remedy {
+  const isMidway = failure.refused && pass.progress.pages > 0;
+  if (!poller.version) return isMidway && pass.stuck && !schedule.persistent ? 'restart' : 'hold';
+  if (!pass.sweeping) return remedyFor(failure, pass, pass.stuck, schedule, poller.narrowing);
+  // A sweep repeats nothing, so it need not wait to see whether the refusal lasts.
+  return isMidway && pass.doubtedCount === undefined && halvesOf(pass.window, schedule) ? 'halve' : 'hold';
+}
+
+/** Live polling goes on. A window that was refused is left out, and after any other failure the next sweep has it. */
+function abandonSweep(poller: Poller, poll: Poll, pass: OpenPass, failure: FailureReport): void {
+  poller.pass = null;
+  poller.retrying = undefined;
+  // What was in doubt stays a gap, which says all that there is to say.
+  if (pass.doubtedCount !== undefined) return void (poller.rereads = undefined);
+  poll.sweepFailure = failure;
+  if (failure.refused) poller.unsettled = withoutRange(poller.unsettled, pass.window);
+  else poll.sweep = [];
+}
+
+function finishPass(poller: Poller, poll: Poll, pass: OpenPass, schedule: Schedule, now: number): undefined {
+  const { window, progress } = pass;
+  poller.pass = null;
+  poller.failure = null;
+  poller.failedPolls = 0;
+  poller.retrying = undefined;
+  poller.narrowing = narrowingAfter(poller.narrowing, pass, schedule.windowMs, now);
+  poller.rereads = rereadsAfter(poller.rereads, pass, schedule);
+  const unsettled = { from: Math.max(window.from, pass.settledTo), to: window.to };
+  poller.unsettled = withRange(withoutRange(poller.unsettled, window), unsettled);
+  if (!pass.sweeping) {
+    poll.ending = progress.ending;
+    poller.cursor = window.to;
+    poller.position = progress.position;
+  }
+  recordCoverage(poller, pass, schedule);
+  return undefined;
+}
+
+function recordCoverage(poller: Poller, pass: OpenPass, { persistent, bounds }: Schedule): void {
+  const { doubt } = pass.progress;
+  const { collected, gaps } = poller.coverage;
+  // A sweep may reach before the first cursor and past the present one, and nothing is promised there.
+  const start = pass.sweeping ? Math.min(collected[0]?.from ?? Infinity, gaps[0]?.from ?? Infinity) : -Infinity;
+  const from = Math.max(pass.expiredTo ?? pass.window.from, start);
+  const window = { from, to: Math.min(pass.window.to, poller.cursor ?? from) };
+  if (doubt) {
+    poller.coverage = withDoubt(poller.coverage, window, doubt);
+  } else if (persistent || bounds === 'none') {
+    // This reading went on from the same token, or listed everything, so it has what an earlier one missed.
+    poller.coverage = withCollected(withoutDoubts(poller.coverage), window);
+  } else if (!pass.sweeping) {
+    poller.coverage = withCollected(poller.coverage, window);
+  } else {
+    const doubted = gaps.filter((gap) => gap.doubt);
+    for (const gap of doubted) {
+      const healed = { from: Math.max(gap.from, window.from), to: Math.min(gap.to, window.to) };
+      poller.coverage = withCollected(poller.coverage, healed);
+    }
+  }
+}

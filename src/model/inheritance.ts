@@ -1,0 +1,21 @@
+// Where a connector begins when it takes over from a workflow whose whole state cannot be had.
+import { withGap } from './coverage.js';
+import type { Assignment } from './plan.js';
+import { newPoller, type Poller } from './poller.js';
+import { firstCursor } from './schedule.js';
+
+/** From the memo's cursor, with the open window read again. Without a memo, what may have been missed is a gap. */
+export function inheritedPoller({ inherited = {}, plan }: Assignment, now: number): Poller {
+  const poller = newPoller();
+  const { memo, lostSince } = inherited;
+  if (memo) {
+    const { cursor, counts, coverage, lastSuccessAt, lastEventAt } = memo;
+    const position = plan.schedule.persistent && plan.identity === memo.identity ? memo.position : null;
+    return { ...poller, cursor, position, counts, coverage, lastSuccessAt, lastEventAt };
+  }
+  if (lostSince === undefined) return poller;
+  const [from, to] = [firstCursor(plan.schedule, lostSince), firstCursor(plan.schedule, now)];
+  return from < to
+    ? { ...poller, cursor: to, coverage: withGap(poller.coverage, { from, to, cause: 'state lost' }) }
+    : poller;
+}

@@ -1,0 +1,26 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster } from '../control/cluster.js';
+import { reviveEnded } from '../control/revive.js';
+import { messageOf } from '../model/failure.js';
+import { MINUTE, SECOND } from '../model/window.js';
+import { log } from './log.js';
+
+const EVERY_MS = 10 * SECOND;
+/** Temporal's list of workflows lags, and its clock may differ. */
+const OVERLAP_MS = 5 * MINUTE;
+
+/** Brings back the workflows that are terminated, until `signal` aborts. */
+export async function watchWorkflows(cluster: Cluster, signal: AbortSignal): Promise<void> {
+  for (let since = 0; await sleep(EVERY_MS, true, { signal }).catch(() => false);) {
+    const began = Date.now();
+    try {
+      const patience = AbortSignal.any([signal, AbortSignal.timeout(MINUTE)]);
+      await cluster.client.withAbortSignal(signal, async () => {
+        for await (const line of reviveEnded(cluster, since, patience)) log.error(line);
+      });
+      since = began - OVERLAP_MS;
+    } catch (error) {
+      log.debug(`Could not look for workflows that have ended: ${messageOf(error)}`);
+    }
+  }
+}
