@@ -1,4 +1,4 @@
-// Checks that imports point down the layers of src/, and that Temporal stays in the upper ones.
+// Checks that imports point down the layers of src/, that they form no circle, and that Temporal stays in the upper ones.
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
 
@@ -8,6 +8,7 @@ const LAYERS = [
   'control',
   'workflows',
   'activities',
+  'threads',
   'config',
   'jobs',
   'sources',
@@ -38,12 +39,25 @@ function objection(file, specifier, typeOnly) {
 
 const src = join(import.meta.dirname, '../src');
 const files = readdirSync(src, { recursive: true }).filter((file) => file.endsWith('.ts') && file.includes(sep));
+const importsOf = (file) => [...readFileSync(join(src, file), 'utf8').matchAll(IMPORT)];
+
+const visited = new Set();
+/** Imports of types count too. */
+function circlesFrom(file, path = []) {
+  if (path.includes(file)) return [`A circle of imports: ${[...path.slice(path.indexOf(file)), file].join(' → ')}`];
+  if (visited.has(file)) return [];
+  visited.add(file);
+  const own = importsOf(file).flatMap(([, , specifier]) => (specifier.startsWith('.') ? specifier : []));
+  return own.flatMap((specifier) => circlesFrom(join(dirname(file), specifier.replace(/js$/, 'ts')), [...path, file]));
+}
+
 const problems = files.flatMap((file) => {
   if (!LAYERS.includes(layerOf(file))) return [`src/${file}: ${layerOf(file)}/ is not a known layer`];
-  return [...readFileSync(join(src, file), 'utf8').matchAll(IMPORT)].flatMap(([, typeOnly, specifier]) => {
+  const objections = importsOf(file).flatMap(([, typeOnly, specifier]) => {
     const why = objection(file, specifier, Boolean(typeOnly));
     return why ? [`src/${file} imports ${specifier}: ${why}`] : [];
   });
+  return [...objections, ...circlesFrom(file)];
 });
 
 console.log(problems.join('\n') || `Imports point down in all ${files.length} files.`);

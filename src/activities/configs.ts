@@ -1,6 +1,6 @@
 // A device's config on its way through Temporal: sealed, and in parts where it is too large for one payload.
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
-import type { DeviceConfig } from '../config/device.js';
+import { revisionOf, type DeviceConfig } from '../config/device.js';
 import type { Keyring } from '../config/keyring.js';
 import { Failure } from '../model/failure.js';
 import { configPartId, TASK_QUEUE } from '../model/ids.js';
@@ -33,7 +33,11 @@ export async function storeConfig(
     });
     parts.push(workflowId);
   }
-  return { revision: keyring.digest(config), sealed: whole.slice(0, PART_LENGTH), ...(parts.length > 0 && { parts }) };
+  return {
+    revision: revisionOf(config, keyring),
+    sealed: whole.slice(0, PART_LENGTH),
+    ...(parts.length > 0 && { parts }),
+  };
 }
 
 export async function openConfig(

@@ -3,8 +3,8 @@ import type { Keyring } from '../config/keyring.js';
 import type { Connections } from '../delivery/connections.js';
 import type { KeyStore } from '../delivery/store/keys.js';
 import type { LocalStore } from '../delivery/store/local.js';
-import type { TokenSource } from '../http/auth/auth.js';
-import type { Observer } from '../http/context.js';
+import type { Observer, TokenSource } from '../http/context.js';
+import type { Limiter } from '../http/limiter.js';
 import type { FetchInput } from '../model/pass.js';
 
 /** What a worker gives its activities. */
@@ -15,8 +15,9 @@ export interface Dependencies {
   keys: KeyStore;
   connections: Connections;
   tokens: TokenSource;
+  limiter: Limiter;
   dataDir: string;
-  /** Resolves with nothing if the run may go ahead, or with how long its workflow should rest instead. */
+  /** Resolves with nothing if the fetch may go ahead, or with how long its workflow should rest instead. */
   admit?(input: Pick<FetchInput, 'device' | 'request'>, signal: AbortSignal): Promise<number | undefined>;
   /** Logs what cannot wait for the workflow to hear of it. */
   warn(text: string): void;

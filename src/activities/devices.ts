@@ -1,6 +1,8 @@
 import { compileAlone, type Device, type DeviceConfig } from '../config/device.js';
 import type { References } from '../config/references.js';
-import type { ConfigRef, SealedConfig } from '../model/plan.js';
+import type { ConfigRef } from '../model/pass.js';
+import type { SealedConfig } from '../model/plan.js';
+import { guarded } from '../threads/guarded.js';
 import { openConfig, queryConfig } from './configs.js';
 import type { Dependencies } from './dependencies.js';
 
@@ -46,7 +48,9 @@ export class Devices {
   }
 
   async #compile({ revision, config }: Pick<Compiled, 'revision' | 'config'>): Promise<Compiled> {
-    return { revision, config, ...(await compileAlone(config, this.dependencies.dataDir)) };
+    const { dataDir } = this.dependencies;
+    const { references, device } = await compileAlone(config, dataDir);
+    return { revision, config, references, device: device && guarded(device, config, revision, dataDir) };
   }
 
   #remember(name: string, revision: string, compiled: Promise<Compiled>): Promise<Compiled> {

@@ -73,8 +73,7 @@ class Attempt {
     const { input } = this;
     const { cancellationSignal: signal, info } = this.#context;
     const state = this.#state;
-    const compiled = await devices.get(input.device, input.config);
-    const { device } = compiled;
+    const { device } = await devices.get(input.device, input.config);
     const connector = device?.connectors.find(({ name }) => name === input.connector);
     if (!device || !connector)
       throw new Failure('The config no longer holds this connector.', { kind: 'config', summary: 'unknown connector' });
@@ -83,7 +82,7 @@ class Attempt {
 
     const pauseMs = await fetcher.fetch({
       input: { ...input, pass: { ...input.pass, progress: state.progress } },
-      compiled: { ...compiled, device },
+      device,
       connector,
       fence: info.currentAttemptScheduledTimestampMs,
       signal,

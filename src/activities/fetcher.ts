@@ -3,15 +3,16 @@ import type { Device } from '../config/device.js';
 import { resendLetters } from '../delivery/dead-letters/resend.js';
 import { DedupeFilter } from '../delivery/dedupe.js';
 import { Delivery } from '../delivery/delivery.js';
+import { gathered, gatheringFor } from '../delivery/gather.js';
 import { transfer } from '../delivery/transfer.js';
 import type { HttpContext } from '../http/context.js';
-import type { Page } from '../model/page.js';
+import type { Page, Position } from '../model/page.js';
 import type { FetchInput, WaitedFor } from '../model/pass.js';
 import type { Progress } from '../model/progress.js';
-import { MINUTE } from '../model/window.js';
+import { nextWindow } from '../model/schedule.js';
+import { MINUTE, type Window } from '../model/window.js';
 import type { Connector } from '../sources/source.js';
 import type { Dependencies } from './dependencies.js';
-import type { Compiled } from './devices.js';
 
 /** A fetch hands its position to the workflow at least this often. */
 const FETCH_MS = 5000;
@@ -20,7 +21,7 @@ const KEEP_UNDELIVERED_MS = 10 * MINUTE;
 
 export interface Fetch {
   input: FetchInput;
-  compiled: Compiled & { device: Device };
+  device: Device;
   connector: Connector;
   fence: number;
   signal: AbortSignal;
@@ -38,7 +39,7 @@ export class Fetcher {
   /** Resolves with the rest that the source asked for, if it did. */
   async fetch({
     input,
-    compiled,
+    device,
     connector,
     fence,
     signal,
@@ -46,12 +47,11 @@ export class Fetcher {
     onWait,
     onWarning,
   }: Fetch): Promise<number | undefined> {
-    const { keyring, store, keys, connections, tokens, dataDir } = this.dependencies;
-    const { device } = compiled;
-    const { pass, stream, isRepeat, maxPages = Infinity } = input;
+    const { keyring, store, keys, connections, tokens, limiter, dataDir } = this.dependencies;
+    const { pass, stream, isRepeat, backlog, maxPages = Infinity } = input;
     const { bounds, persistent } = connector.schedule;
     const observer = { ...this.dependencies.observe?.(device.name, connector.name), warned: onWarning };
-    const http: HttpContext = { tokens, secrets: device.secrets, signal, observer };
+    const http: HttpContext = { tokens, limiter, secrets: device.secrets, signal, observer };
     const destination = {
       device: device.name,
       connector: connector.name,
@@ -66,10 +66,10 @@ export class Fetcher {
 
     onWait('the targets');
     if (input.resendsLetters && pass.progress.sequence === 0)
-      await resendLetters({ ...destination, device: device.subject, leases: keys }, pass.window);
+      await resendLetters({ ...destination, device: device.liveName, leases: keys }, pass.window);
     const delivery = await Delivery.open({
       ...destination,
-      dedupe: connector.dedupe && (await DedupeFilter.open(keys, device.subject, connector)),
+      dedupe: connector.dedupe && (await DedupeFilter.open(keys, device.liveName, connector)),
       isWindowed: bounds !== 'none' && !persistent,
       request,
       stream,
@@ -86,15 +86,20 @@ export class Fetcher {
       onProgress(delivery.progress);
       if (done) return undefined;
       const deadline = Date.now() + FETCH_MS;
+      const gathering = gatheringFor(device.routing.targets);
+      const read = (window: Window, position: Position | null): AsyncIterable<Page> =>
+        connector.source.read({ window, position, isAwaited: input.request !== undefined, isRepeat }, http);
       return await transfer({
         delivery,
         undelivered,
         read(after) {
           const position = after ? after.position : stored && keyring.open(stored);
-          return connector.source.read(
-            { window: pass.window, position, isAwaited: input.request !== undefined, isRepeat },
-            http,
-          );
+          const window = after?.spans?.at(-1)!.window ?? delivery.window;
+          if (!gathering) return read(window, position);
+          const schedule = { ...connector.schedule, ...backlog };
+          const following = ({ to }: Window): Window | undefined =>
+            backlog && !delivery.progress.doubt ? nextWindow(schedule, to, backlog.to) : undefined;
+          return gathered({ ...gathering, window, position, read, after: following, mostPages: maxPages, signal });
         },
         isEnough: (pages) => pages >= maxPages || Date.now() >= deadline,
         signal,

@@ -27,7 +27,7 @@ export interface JobActivities {
 }
 
 export function createJobActivities(dependencies: Dependencies): JobActivities {
-  const { keyring, store, tokens, dataDir } = dependencies;
+  const { keyring, store, tokens, limiter, dataDir } = dependencies;
 
   async function declined(job: string): Promise<Declined | undefined> {
     const restMs = await dependencies.admit?.({ device: jobId(job) }, Context.current().cancellationSignal);
@@ -57,16 +57,16 @@ export function createJobActivities(dependencies: Dependencies): JobActivities {
     async function attempt(): Promise<Outcome> {
       const config = keyring.open(input.config as Sealed<TaskConfig>);
       const scope = Scope.root();
-      const surroundings = compileShared(config.shared, { dataDir }, scope);
-      const { secrets, baseDir } = surroundings;
+      const compiledShared = compileShared(config.shared, { dataDir }, scope);
+      const { secrets, baseDir } = compiledShared;
       scrub = (text) => secrets.scrub(text);
-      const run = await compileTask(config, surroundings, scope);
+      const run = await compileTask(config, compiledShared, scope);
       requireSound(scope, secrets);
       return run({
         input,
         spool: new Spool(spoolFolder(dataDir, input.job, input.run), keyring, signal),
         sealer: keyring,
-        http: { tokens, secrets, signal },
+        http: { tokens, limiter, secrets, signal },
         store,
         baseDir,
         dataDir,

@@ -43,7 +43,7 @@ export function createPlanActivities(dependencies: Dependencies, devices: Device
       .then(async (config) => (await compileAlone(config, dataDir)).device)
       .catch(() => undefined);
     for (const connector of device?.connectors ?? [])
-      if (connector.dedupe) await keySpaceOf(keys, device!.subject, connector);
+      if (connector.dedupe) await keySpaceOf(keys, device!.liveName, connector);
     return device?.connectors ?? [];
   }
 
@@ -91,6 +91,6 @@ function planOf(connector: Connector, device: Device, formerConnectors: Connecto
     endpoint: connector.dedupe && endpoint,
     former: former && { name: former.name, request: former.request },
     schedule,
-    replay: device.replay && replayPlanOf(device.replay, connector, device.subject),
+    replay: device.replay && replayPlanOf(device.replay, connector, device.liveName),
   };
 }

@@ -3,9 +3,8 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { WithStartWorkflowOperation, type Client } from '@temporalio/client';
 import type { Keyring } from '../config/keyring.js';
-import type { Grant, Token } from '../http/auth/auth.js';
 import { credentialName, issueToken, TokenCache } from '../http/auth/tokens.js';
-import type { HttpContext } from '../http/context.js';
+import type { Grant, HttpContext, Token } from '../http/context.js';
 import type { StoredToken, TokenRequest } from '../model/credential.js';
 import type { FailureReport } from '../model/failure.js';
 import { credentialId, TASK_QUEUE, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import type { Site, Device } from '../config/device.js';
-import { loadConfig, type Config, type LoadedDevice } from '../config/load.js';
+import type { Device, LoadedDevice, Site } from '../config/device.js';
+import { loadConfig, type Config } from '../config/load.js';
 import { UserError } from '../model/failure.js';
 import { parseSelector } from '../model/ids.js';
 import { counted } from '../model/wording.js';

@@ -3,9 +3,9 @@ import { resolve } from 'node:path';
 import type { Device } from '../config/device.js';
 import { Connections } from '../delivery/connections.js';
 import { resendLetters } from '../delivery/dead-letters/resend.js';
-import { openKeyStore } from '../delivery/store/keys.js';
 import { LocalStore } from '../delivery/store/local.js';
-import { TokenCache } from '../http/auth/tokens.js';
+import { openKeyStore } from '../delivery/store/open-keys.js';
+import { localServices } from '../http/local-services.js';
 import type { Window } from '../model/window.js';
 import { counted, oneLine } from '../model/wording.js';
 
@@ -31,13 +31,13 @@ export async function resendAll(
   const dataDir = resolve(givenDataDir);
   const store = new LocalStore(dataDir);
   const leases = await openKeyStore(store, process.env.POLLARD_STORE_URL);
-  const [connections, tokens] = [new Connections(), new TokenCache()];
+  const [connections, services] = [new Connections(), localServices(signal)];
   const rows: ResendRow[] = [];
   try {
     for (const { device, connector, range } of orders) {
       const { name, routing, secrets } = device;
       const resender = { device: name, connector, routing, store, leases, connections, dataDir };
-      const { sent, kept } = await resendLetters({ ...resender, http: { tokens, secrets, signal } }, range);
+      const { sent, kept } = await resendLetters({ ...resender, http: { ...services, secrets } }, range);
       if (sent + kept.size > 0)
         rows.push({ device: name, connector, sent, kept: Array.from(kept, ([reason, count]) => ({ count, reason })) });
     }

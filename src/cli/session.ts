@@ -1,5 +1,5 @@
 // How commands reach Temporal. The heavy modules are loaded here, and only when a command runs.
-import type { Tenure } from '../worker/embedded/data-dir.js';
+import type { ServerUse } from '../worker/embedded/data-dir.js';
 import type { Session, SessionOptions } from '../worker/session.js';
 import type { RunningWorker, WorkerHooks } from '../worker/worker.js';
 import type { HttpFlags } from './options.js';
@@ -10,11 +10,11 @@ const MAX_TAKEOVERS = 20;
 
 export async function withSession<Result>(
   options: SessionOptions,
-  tenure: Tenure,
+  use: ServerUse,
   work: (session: Session) => Promise<Result>,
 ): Promise<Result> {
   const { openSession } = await import('../worker/session.js');
-  const session = await openSession(options, tenure);
+  const session = await openSession(options, use);
   try {
     return await work(session);
   } finally {
@@ -57,7 +57,10 @@ export async function withServedWorker<Result>(
   });
 }
 
-/** For a command that signals workflows. If no `run` is there to act on the signal, a worker that fetches nothing is. */
+/**
+ * For a command that signals workflows. A signal takes effect only in a worker, so where no `run` is alive this starts
+ * one for the length of the command. Its gate stays closed, so that the command polls no API.
+ */
 export function withListeningSession<Result>(
   options: SessionOptions,
   work: (session: Session) => Promise<Result>,
@@ -70,7 +73,10 @@ export function withListeningSession<Result>(
   });
 }
 
-/** For a command that waits for a poll request. If no `run` is there, a worker that serves only that request is. */
+/**
+ * For a command that asks for a poll and waits for it. Where no `run` is alive, this starts a worker that fetches for
+ * that one request, and for no other connector.
+ */
 export function withServingSession<Result>(
   options: SessionOptions,
   request: string,
@@ -84,7 +90,10 @@ export function withServingSession<Result>(
   });
 }
 
-/** The embedded server ends with the command that started it, which may be another `job run`. Then this takes over. */
+/**
+ * Runs `work` again when Temporal goes away under it. The embedded server ends with the command that started it, which
+ * may be another `job run`, and the next try then starts a server of its own.
+ */
 export async function outlastingServer<Result>(work: () => Promise<Result>): Promise<Result> {
   const { isGrpcServiceError } = await import('@temporalio/client');
   for (let takeovers = 0; ; takeovers++) {

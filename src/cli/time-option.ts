@@ -2,7 +2,7 @@ import { InvalidArgumentError, type Command } from 'commander';
 import { messageOf } from '../model/failure.js';
 import type { Window } from '../model/window.js';
 import { timezone } from '../schema/cron.js';
-import { parseTime } from '../schema/time.js';
+import { parseTime } from '../time/typed.js';
 
 export function pastTime(text: string): number {
   try {

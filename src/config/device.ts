@@ -13,6 +13,7 @@ import { lookUp } from '../schema/spelling.js';
 import { DEVICE_TYPES, type DeviceTypeName } from '../sources/index.js';
 import type { ReplayOrder } from '../sources/replay.js';
 import type { Connector, DeviceConnectors, DeviceType } from '../sources/source.js';
+import type { Keyring } from './keyring.js';
 import { References } from './references.js';
 import type { Store } from './stores.js';
 
@@ -44,6 +45,7 @@ export interface SharedConfig extends DeliverySections {
 export interface DeviceConfig {
   version: 1;
   entry: DeviceEntry;
+  /** Only what this device uses, so that an edit for another leaves it alone. */
   shared: SharedConfig;
   /** The live device that was found to go with a replay device. */
   subject?: string;
@@ -51,11 +53,17 @@ export interface DeviceConfig {
   replay?: ReplayOrder;
   /** Properties whose secret a save has kept. They are never shown, wherever the save has put their placeholders. */
   withheld?: string[];
+  /** The file's pipelines and stores, for a save that begins to use one. They are no part of its revision. */
+  spare?: Pick<SharedConfig, 'pipelines' | 'credentials'>;
 }
 
 /** The name of its workflows. */
 export function nameOf({ entry, replay }: DeviceConfig): string {
   return replay ? replayDeviceOf(entry.name) : entry.name;
+}
+
+export function revisionOf(config: DeviceConfig, keyring: Keyring): string {
+  return keyring.digest({ ...config, spare: undefined });
 }
 
 export interface Site {
@@ -64,26 +72,29 @@ export interface Site {
   isRemote?: boolean;
   /** A secret file that is missing is only a warning: the devices that need it fail alone, until it is there. */
   awaitsSecrets?: boolean;
+  isOnWorker?: boolean;
 }
 
 /** The shared sections, ready for use. */
-export interface Surroundings {
+export interface CompiledShared {
   baseDir: string;
   secrets: Secrets;
   references: References;
   layout: Layout;
+  isOnWorker?: boolean;
 }
 
 export interface Device extends DeviceConnectors {
   name: string;
-  subject: string;
+  /** Of a replay, the live device, and else its own name. */
+  liveName: string;
   /** Of a replay: the connectors that cannot take part. */
   skipped: Connector[];
   routing: Routing;
   secrets: Secrets;
 }
 
-export function compileShared(shared: SharedConfig, { dataDir, ...site }: Site, scope: Scope): Surroundings {
+export function compileShared(shared: SharedConfig, { dataDir, ...site }: Site, scope: Scope): CompiledShared {
   const { baseDir } = shared;
   const secrets = new Secrets();
   const references = new References({
@@ -94,25 +105,32 @@ export function compileShared(shared: SharedConfig, { dataDir, ...site }: Site, 
     awaitsSecrets: site.awaitsSecrets,
   });
   const targets = references.resolve(shared.targets, scope.at('targets')).value as unknown[];
-  return { baseDir, secrets, references, layout: new Layout({ ...shared, targets }, { baseDir, dataDir }, scope) };
+  return {
+    baseDir,
+    secrets,
+    references,
+    isOnWorker: site.isOnWorker,
+    layout: new Layout({ ...shared, targets }, { baseDir, dataDir }, scope),
+  };
 }
 
 /** `scope` is the device's own. Nothing is returned if it has an error, or is switched off. */
 export async function compileDevice(
   { entry, replay: ordered, subject: found }: DeviceConfig,
-  surroundings: Surroundings,
+  compiledShared: CompiledShared,
   scope: Scope,
 ): Promise<Device | undefined> {
   if (!entry.status) return undefined;
-  const { baseDir, secrets, references, layout } = surroundings;
+  const { baseDir, secrets, references, layout } = compiledShared;
   const type: DeviceType = await DEVICE_TYPES[entry.type]();
   const here = scope.at('properties').unnamed();
   const errorsBefore = scope.errorCount;
   const { value, unresolved } = references.resolve(entry.properties, here, type.wholeReferences);
-  const subject = textOf(lookUp(value, 'replay_of') ?? found ?? entry.name);
+  const liveName = textOf(lookUp(value, 'replay_of') ?? found ?? entry.name);
   const compiled = await type.compile({
     name: entry.name,
-    subject,
+    liveName,
+    isOnWorker: compiledShared.isOnWorker,
     isReplay: ordered !== undefined,
     properties: value as JsonObject,
     unresolved,
@@ -120,7 +138,7 @@ export async function compileDevice(
     secrets,
     scope: here,
   });
-  const routing = layout.routingFor({ name: entry.name, subject, pipelines: entry.pipelines, scope });
+  const routing = layout.routingFor({ name: entry.name, liveName, pipelines: entry.pipelines }, scope);
   if (compiled && compiled.connectors.length > MAX_CONNECTORS)
     scope.error(`has more than ${MAX_CONNECTORS} connectors. Split it into several devices.`);
   if (!compiled || scope.errorCount > errorsBefore) return undefined;
@@ -132,7 +150,7 @@ export async function compileDevice(
     return obstacle;
   });
   const connectors = compiled.connectors.filter((connector) => !skipped.includes(connector));
-  return { ...compiled, name: entry.name, subject, connectors, skipped, replay, routing, secrets };
+  return { ...compiled, name: entry.name, liveName, connectors, skipped, replay, routing, secrets };
 }
 
 /** On a worker. Throws a `Failure` that lists the errors. */
@@ -141,10 +159,10 @@ export async function compileAlone(
   dataDir: string,
 ): Promise<{ references: References; device?: Device }> {
   const scope = Scope.root();
-  const surroundings = compileShared(config.shared, { dataDir }, scope);
-  const device = await compileDevice(config, surroundings, scope.about('device', nameOf(config)));
-  requireSound(scope, surroundings.secrets);
-  return { references: surroundings.references, device };
+  const compiledShared = compileShared(config.shared, { dataDir, isOnWorker: true }, scope);
+  const device = await compileDevice(config, compiledShared, scope.about('device', nameOf(config)));
+  requireSound(scope, compiledShared.secrets);
+  return { references: compiledShared.references, device };
 }
 
 export function requireSound({ problems }: Scope, secrets: Secrets): void {
@@ -154,4 +172,10 @@ export function requireSound({ problems }: Scope, secrets: Secrets): void {
       kind: 'config',
       summary: 'the config does not work on this worker',
     });
+}
+
+export interface LoadedDevice {
+  config: DeviceConfig;
+  /** Absent when it is switched off, or has errors. */
+  device?: Device;
 }

@@ -1,10 +1,9 @@
 // The part of a config file that bears a tag, in a form that can be shared.
 import { isObject, mapStrings, mapValues, parseContainer, textOf, type JsonObject } from '../json/value.js';
-import { MASK } from '../model/secrets.js';
+import { isSecretName, MASK } from '../model/secrets.js';
 import { folded, lookUp } from '../schema/spelling.js';
 import type { JobSections } from './jobs.js';
 
-const CREDENTIAL = /auth|cookie|token|secret|pass|key/i;
 const HARMLESS_HEADER = /^(accept|content-type|user-agent)/i;
 const ONLY_A_REFERENCE = /^(\w+ )?\$(env|secret)?\{[^{}]*\}$/;
 
@@ -35,7 +34,7 @@ function withoutSecrets(value: unknown, field: string): unknown {
       return masked(value);
     case 'body':
       return mapStrings(typeof value === 'string' ? parseContainer(value) : value, (text, path) =>
-        CREDENTIAL.test(path.join()) ? masked(text) : text,
+        isSecretName(path.join()) ? masked(text) : text,
       );
     case 'headers':
       if (isObject(value)) return mapValues(value, header);

@@ -1,7 +1,8 @@
 // One task of a job: what it refers to, and how a worker runs it.
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { DATASOURCE_TYPES, type DataSourceTypeName } from '../jobs/datasources.js';
+import type { DataSource } from '../jobs/datasources/datasource.js';
+import { DATASOURCE_TYPES, type DataSourceTypeName } from '../jobs/datasources/index.js';
 import { Indexing } from '../jobs/indexing.js';
 import { purge, purgeQuery } from '../jobs/purge.js';
 import { queryOf, read } from '../jobs/reader.js';
@@ -15,8 +16,7 @@ import type { TaskPlan } from '../model/job.js';
 import { parse } from '../schema/parse.js';
 import type { Scope } from '../schema/scope.js';
 import { folded, lookUp, notKnown } from '../schema/spelling.js';
-import type { DataSource } from '../sources/datasource.js';
-import type { SharedConfig, Surroundings } from './device.js';
+import type { CompiledShared, SharedConfig } from './device.js';
 import { readText } from './yaml.js';
 
 const typed = z.looseObject({
@@ -35,14 +35,14 @@ export interface TaskConfig {
 /** What a file's tasks may refer to. */
 export interface Declared {
   shared: SharedConfig;
-  surroundings: Surroundings;
+  compiledShared: CompiledShared;
   /** One with an error has no `source`. */
   datasources: Map<string, { written: JsonObject; source?: DataSource }>;
 }
 
 export async function compileDataSource(
   written: JsonObject,
-  { references, baseDir, secrets }: Surroundings,
+  { references, baseDir, secrets }: CompiledShared,
   scope: Scope,
 ): Promise<DataSource | undefined> {
   const { value } = references.resolve(written, scope);
@@ -143,7 +143,7 @@ function targetTypes({ shared: { targets } }: Declared): Map<string, string> {
 }
 
 function hasTarget(name: string, declared: Declared, scope: Scope): true | undefined {
-  const { layout } = declared.surroundings;
+  const { layout } = declared.compiledShared;
   if (layout.targetNamed(name)) return true;
   if (targetTypes(declared).has(name)) return scope.at('target').error(`"${name}" is switched off, or has an error.`);
   return scope.at('target').error(notKnown(name, layout.targetNames));
@@ -162,13 +162,13 @@ export type TaskRunner = (context: TaskContext) => Promise<Outcome>;
 /** For a worker, where references resolve. The runner is of use only if `scope` has no error. */
 export async function compileTask(
   { task, datasource, shared }: TaskConfig,
-  surroundings: Surroundings,
+  compiledShared: CompiledShared,
   scope: Scope,
 ): Promise<TaskRunner> {
-  const { layout } = surroundings;
+  const { layout } = compiledShared;
   switch (task.type) {
     case 'reader': {
-      const source = await compileDataSource(datasource!, surroundings, scope.about('datasource', task.datasource));
+      const source = await compileDataSource(datasource!, compiledShared, scope.about('datasource', task.datasource));
       return (context) => read(task, source!, context);
     }
     case 'transform':

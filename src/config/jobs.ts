@@ -1,12 +1,12 @@
 // The `datasources`, `tasks` and `jobs` of a file: checked together, and cut into what each task needs on a worker.
 import { z } from 'zod';
-import { isObject, printJson, textOf, type JsonObject } from '../json/value.js';
 import { jobEntry, stepEntry, taskEntry, type Task } from '../jobs/schema.js';
+import { isObject, printJson, textOf, type JsonObject } from '../json/value.js';
 import type { Cron } from '../model/job.js';
 import { parse } from '../schema/parse.js';
 import type { Scope } from '../schema/scope.js';
 import { folded, lookUp, notKnown } from '../schema/spelling.js';
-import type { SharedConfig, Surroundings } from './device.js';
+import type { CompiledShared, SharedConfig } from './device.js';
 import { compileDataSource, settleTask, variablesOf, type Declared, type TaskConfig } from './job-tasks.js';
 
 /** A job travels to its workflow in one message, and Temporal limits those. */
@@ -41,12 +41,12 @@ interface Entry {
 export async function compileJobs(
   sections: JobSections,
   shared: SharedConfig,
-  surroundings: Surroundings,
+  compiledShared: CompiledShared,
   scope: Scope,
 ): Promise<JobConfig[]> {
-  const declared: Declared = { shared, surroundings, datasources: new Map() };
+  const declared: Declared = { shared, compiledShared, datasources: new Map() };
   for (const [name, { written, scope: here }] of entriesOf(sections, 'datasources', scope)) {
-    declared.datasources.set(name, { written, source: await compileDataSource(written, surroundings, here) });
+    declared.datasources.set(name, { written, source: await compileDataSource(written, compiledShared, here) });
   }
   const tasks = new Map<string, JsonObject | undefined>();
   for (const [name, { written, scope: here }] of entriesOf(sections, 'tasks', scope)) {

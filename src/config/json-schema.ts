@@ -4,7 +4,7 @@ import { routeEntry, targetEntry } from '../delivery/entries.js';
 import { pipelineEntry } from '../delivery/pipelines/pipelines.js';
 import { PROCESSORS } from '../delivery/pipelines/processors/index.js';
 import { TARGET_TYPES } from '../delivery/targets/index.js';
-import { DATASOURCE_TYPES } from '../jobs/datasources.js';
+import { DATASOURCE_TYPES } from '../jobs/datasources/index.js';
 import { jobEntry, stepEntry, taskEntry } from '../jobs/schema.js';
 import { mapValues, type JsonObject } from '../json/value.js';
 import { DEVICE_TYPES } from '../sources/index.js';

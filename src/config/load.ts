@@ -12,17 +12,19 @@ import {
   compileDevice,
   compileShared,
   deviceEntry,
-  type Device,
   type DeviceConfig,
   type DeviceEntry,
+  type LoadedDevice,
   type Site,
 } from './device.js';
 import type { JobConfig } from './jobs.js';
+import { liveTwinOf } from './live-twin.js';
+import { spareOf, withOwnSections } from './own-sections.js';
 import { storeEntry } from './stores.js';
-import { liveTwinOf } from './subject.js';
 import { readText, readYaml } from './yaml.js';
 
-const section = z.array(z.unknown()).default([]);
+const MAX_ENTRIES = 20_000;
+const section = z.array(z.unknown()).max(MAX_ENTRIES).default([]);
 
 /** Each entry is parsed on its own, so that one mistake does not hide the others. */
 const sections = z.strictObject({
@@ -35,12 +37,6 @@ const sections = z.strictObject({
   tasks: section,
   jobs: section,
 });
-
-export interface LoadedDevice {
-  config: DeviceConfig;
-  /** Absent when it is switched off, or has errors. */
-  device?: Device;
-}
 
 export interface Config {
   devices: LoadedDevice[];
@@ -58,36 +54,40 @@ export async function loadConfig(file: string, site: Site): Promise<Config> {
     (store, index) => parse(storeEntry, store, scope.at('credentials', index)) ?? [],
   );
   const shared = { targets, routes, pipelines, credentials, baseDir: resolve(dirname(file)) };
-  const surroundings = compileShared(shared, site, scope);
+  const compiledShared = compileShared(shared, site, scope);
 
   const devices: LoadedDevice[] = [];
+  const taken = { id: new Set<unknown>(), name: new Set<unknown>() };
   for (const [index, item] of written.devices.entries()) {
+    if (scope.isFull) break;
     const name = lookUp(item, 'name');
     const named = name ? scope.at('devices', index).about('device', textOf(name)) : scope.at('devices', index);
     const parsed = parse(deviceEntry, item, named);
     if (!parsed) continue;
     for (const key of ['id', 'name'] as const) {
-      if (devices.some(({ config }) => config.entry[key] === parsed[key]))
-        named.at(key).error(`is also the ${key} of another device.`);
+      if (taken[key].has(parsed[key])) named.at(key).error(`is also the ${key} of another device.`);
+      taken[key].add(parsed[key]);
     }
     const inlined = await withFilesInlined(parsed, dirname(file), named);
     if (!inlined) continue;
     const config: DeviceConfig = { version: 1, entry: inlined.entry, shared };
-    devices.push({ config, device: await compileDevice(config, surroundings, inlined.scope) });
+    devices.push({ config, device: await compileDevice(config, compiledShared, inlined.scope) });
   }
   for (const loaded of devices.filter(({ device }) => device?.replay)) {
     loaded.config.subject = liveTwinOf(loaded, devices);
     // Its problems have been reported above.
-    loaded.device = await compileDevice(loaded.config, surroundings, Scope.root());
+    loaded.device = await compileDevice(loaded.config, compiledShared, Scope.root());
   }
+  const spare = spareOf(shared);
+  for (const loaded of devices) loaded.config = withOwnSections(loaded.config, loaded.device, spare);
   const hasJobs = written.datasources.length + written.tasks.length + written.jobs.length > 0;
-  const jobs = hasJobs ? await (await import('./jobs.js')).compileJobs(written, shared, surroundings, scope) : [];
+  const jobs = hasJobs ? await (await import('./jobs.js')).compileJobs(written, shared, compiledShared, scope) : [];
   if (written.devices.length + written.jobs.length === 0)
     scope.error('There is no device in this file. List them under `devices`.');
 
   const problems = scope.problems.map((problem) => ({
     ...problem,
-    message: surroundings.secrets.scrub(problem.message),
+    message: compiledShared.secrets.scrub(problem.message),
   }));
   return { devices, jobs, problems };
 }

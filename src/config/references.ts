@@ -1,14 +1,13 @@
 // `${ENV}`, `$env{ENV}` and `$secret{…}`. They resolve on the worker, so their values never travel through Temporal.
 import { mapStrings } from '../json/value.js';
 import { messageOf, UserError } from '../model/failure.js';
-import type { Secrets } from '../model/secrets.js';
+import { isSecretName, type Secrets } from '../model/secrets.js';
 import type { Scope } from '../schema/scope.js';
 import { secretFile, type Store } from './stores.js';
 import { readText } from './yaml.js';
 
 const REFERENCES = /\$(env|secret)?\{([^{}]*)\}/g;
 const WHOLE_REFERENCE = /^\$(env|secret)?\{(.*)\}$/s;
-const SECRET_NAME = /key|token|secret|pass|credential/i;
 
 export function isReference(text: string): boolean {
   return WHOLE_REFERENCE.test(text.trim());
@@ -73,7 +72,7 @@ export class References {
       throw new Error('that is not one variable. To join several, write them as a YAML list');
     const value = process.env[name];
     if (value === undefined) throw new Error(`the environment variable ${name} is not set`);
-    if (SECRET_NAME.test(name) && !/^https?:\/\//.test(value)) this.options.secrets.add(value);
+    if (isSecretName(name) && !/^https?:\/\//.test(value)) this.options.secrets.add(value);
     return value;
   }
 
@@ -85,4 +84,9 @@ export class References {
     this.options.secrets.add(value);
     return value;
   }
+}
+
+/** The insides of the `$secret{…}` references in a text. */
+export function secretSelectors(text: string): string[] {
+  return [...text.matchAll(REFERENCES)].flatMap(([, kind, selector = '']) => (kind === 'secret' ? selector : []));
 }

@@ -23,15 +23,24 @@ export const storeEntry = z.strictObject({
 
 export type Store = z.output<typeof storeEntry>;
 
+function partsOf(selector: string): Partial<Record<string, string>> {
+  const pairs = selector.split(',').map((pair) => pair.split(/=(.*)/s, 2).map((part) => part.trim()));
+  return Object.fromEntries(pairs) as Partial<Record<string, string>>;
+}
+
+/** The store that the inside of a `$secret{…}` names: by its id, by its name, or else the first. */
+export function storeFor(selector: string, stores: Store[]): Store | undefined {
+  const { store: name, id } = partsOf(selector);
+  return stores.find((store) => String(store.id) === id) ?? stores.find((store) => store.name === (name ?? store.name));
+}
+
 /** The file that the inside of a `$secret{…}` names. Throws if it names none. */
 export function secretFile(selector: string, stores: Store[], baseDir: string): string {
-  const pairs = selector.split(',').map((pair) => pair.split(/=(.*)/s, 2).map((part) => part.trim()));
-  const { store: storeName, ref, id } = Object.fromEntries(pairs) as Partial<Record<string, string>>;
+  const { store: storeName, ref, id } = partsOf(selector);
   const key = ref ?? id;
   if (!key) throw new Error('write it as $secret{store=NAME,ref=FILE} or $secret{id=NUMBER}');
 
-  const numbered = stores.find((store) => String(store.id) === id);
-  const store = numbered ?? stores.find((candidate) => storeName === undefined || candidate.name === storeName);
+  const store = storeFor(selector, stores);
   if (!store)
     throw new Error(
       `the credentials store ${notKnown(
@@ -42,7 +51,7 @@ export function secretFile(selector: string, stores: Store[], baseDir: string): 
   if (!store.status) throw new Error(`the credentials store "${store.name}" is switched off`);
 
   const folder = resolve(baseDir, store.properties.path);
-  const file = numbered && ref === undefined ? folder : resolve(folder, key);
+  const file = String(store.id) === id && ref === undefined ? folder : resolve(folder, key);
   const inside = relative(folder, file);
   if (/^\.\.($|[\\/])/.test(inside) || isAbsolute(inside)) throw new Error(`"${key}" is outside the store's folder`);
   return file;

@@ -2,18 +2,19 @@
 import { readFileSync } from 'node:fs';
 import { isLosslessNumber } from 'lossless-json';
 import {
+  CST,
   isAlias,
   isMap,
   isNode,
   isScalar,
   isSeq,
+  Lexer,
   LineCounter,
   parseDocument,
+  stringify,
   visit,
-  type Alias,
   type Document,
   type Node,
-  stringify,
   type ScalarTag,
 } from 'yaml';
 import { exactNumber, type Key } from '../json/value.js';
@@ -22,6 +23,8 @@ import { Scope, type Location } from '../schema/scope.js';
 import { folded } from '../schema/spelling.js';
 
 const MAX_BYTES = 20_000_000;
+/** The parser takes about a kilobyte of memory for each. */
+const MAX_VALUES = 250_000;
 const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?$/i;
 
 const READ_PROBLEMS: Record<string, string> = {
@@ -46,7 +49,18 @@ export function readText(file: string): string {
 export function readYaml(file: string): { value?: unknown; scope: Scope } {
   const lineCounter = new LineCounter();
   const text = readText(file).replaceAll(/\r\n?/g, '\n');
-  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false });
+  if (hasTooManyValues(text)) {
+    const scope = Scope.root(() => ({ file, line: 1 }));
+    const limit = MAX_VALUES.toLocaleString('en-US');
+    return {
+      value: scope.error(
+        `This file has more than the limit of ${limit} keys and values. Write a long list as one text, with commas.`,
+      ),
+      scope,
+    };
+  }
+  // The library's own check for repeated keys compares each with all the others.
+  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, uniqueKeys: false });
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
   const scope = Scope.root((path): Location => {
     const { node, offset } = find(document, path);
@@ -61,13 +75,9 @@ export function readYaml(file: string): { value?: unknown; scope: Scope } {
     return { scope };
   }
 
-  const circular = circularAlias(document);
-  if (circular) {
-    scope
-      .locatedBy(() => ({ file, line: lineAt(circular.range?.[0]) }))
-      .error(
-        `The alias *${circular.source} stands inside what it names, so it would never end. Move it out of &${circular.source}.`,
-      );
+  const flaw = flawIn(document);
+  if (flaw) {
+    scope.locatedBy(() => ({ file, line: lineAt(flaw.node.range?.[0]) })).error(flaw.message);
     return { scope };
   }
   keepDigits(document);
@@ -78,13 +88,32 @@ export function readYaml(file: string): { value?: unknown; scope: Scope } {
   }
 }
 
-function circularAlias(document: Document): Alias | undefined {
+function hasTooManyValues(text: string): boolean {
+  if (text.length < MAX_VALUES) return false;
+  let count = 0;
+  for (const token of new Lexer().lex(text)) {
+    if ((token === CST.SCALAR || /^["'*[{]/.test(token) || token === '-') && ++count > MAX_VALUES) return true;
+  }
+  return false;
+}
+
+/** A key that is there twice, or an alias that holds itself. */
+function flawIn(document: Document): { node: Node; message: string } | undefined {
   const anchored = new Map<string, unknown>();
-  let found: Alias | undefined;
+  let found: { node: Node; message: string } | undefined;
   visit(document, {
-    Value: (_, node) => void (node.anchor && anchored.set(node.anchor, node)),
-    Alias(_, alias, ancestors) {
-      if (ancestors.some((ancestor) => ancestor === anchored.get(alias.source))) found ??= alias;
+    Value(_, node) {
+      if (node.anchor) anchored.set(node.anchor, node);
+      const keys = new Set<unknown>();
+      for (const { key } of isMap(node) ? node.items : []) {
+        if (!isScalar(key)) continue;
+        if (keys.has(key.value)) found ??= { node: key, message: 'This is not valid YAML: Map keys must be unique.' };
+        keys.add(key.value);
+      }
+    },
+    Alias(_, node, ancestors) {
+      const message = `The alias *${node.source} stands inside what it names, so it would never end. Move it out of &${node.source}.`;
+      if (ancestors.some((ancestor) => ancestor === anchored.get(node.source))) found ??= { node, message };
     },
   });
   return found;

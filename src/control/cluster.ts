@@ -10,6 +10,8 @@ export interface Cluster {
   dataDir: string;
   /** The flags that lead a command here, for those that messages suggest. */
   flags: string[];
+  /** The server has only just been started, so its listing may lack what happened before it last stopped. */
+  isListingStale?: boolean;
   /** Temporal's Web UI, if its address is known. */
   uiUrl?: string;
 }

@@ -1,6 +1,6 @@
 import { storedToken } from '../activities/tokens.js';
-import type { Grant, Issued } from '../http/auth/auth.js';
 import { credentialName, tokenFrom } from '../http/auth/tokens.js';
+import type { Grant, Issued } from '../http/context.js';
 import { credentialId, TASK_QUEUE, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
 import type { Cluster } from './cluster.js';
 

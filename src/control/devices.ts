@@ -4,6 +4,7 @@ import { openConfig, queryConfig } from '../activities/configs.js';
 import { failureIn } from '../activities/failures.js';
 import { compileDevice, compileShared, deviceEntry, type DeviceConfig, type DeviceEntry } from '../config/device.js';
 import { withFilesInlined } from '../config/load.js';
+import { withSpareSections } from '../config/own-sections.js';
 import { redacted, withStoredSecrets, type DeviceView } from '../config/redaction.js';
 import { printJson } from '../json/value.js';
 import { Failure, UserError, type FailureReport } from '../model/failure.js';
@@ -61,10 +62,10 @@ export async function saveDevice(cluster: Cluster, { name, written, scope, folde
   const inlined = scope.errorCount === 0 ? await withFilesInlined(entry, folder ?? '', scope) : undefined;
   if (!inlined) throw refusal(scope);
 
-  const config = await withStoredSecrets(stored, inlined.entry, clearedProperties, scope);
-  const surroundings = compileShared(config.shared, { dataDir: cluster.dataDir, isRemote: true }, scope);
-  await compileDevice(config, surroundings, inlined.scope);
-  if (scope.errorCount > 0) throw new UserError(surroundings.secrets.scrub(refusal(scope).message));
+  const config = withSpareSections(await withStoredSecrets(stored, inlined.entry, clearedProperties, scope));
+  const compiledShared = compileShared(config.shared, { dataDir: cluster.dataDir, isRemote: true }, scope);
+  await compileDevice(config, compiledShared, inlined.scope);
+  if (scope.errorCount > 0) throw new UserError(compiledShared.secrets.scrub(refusal(scope).message));
 
   const handle = cluster.client.workflow.getHandle(deviceId(name));
   const args: [Change] = [await changeTo(cluster, config, { origin: 'save' })];

@@ -1,13 +1,10 @@
 // Finds devices and connectors, and reads what their workflows publish. None of it needs a worker.
-import { WorkflowNotFoundError, type WorkflowExecutionDescription } from '@temporalio/client';
-import pLimit from 'p-limit';
 import { UserError } from '../model/failure.js';
 import { connectorId, deviceId, parseSelector } from '../model/ids.js';
-import { newDeviceMemo, type ConnectorMemo, type DeviceMemo, type Member } from '../model/status.js';
+import { LATE_MS, newDeviceMemo, type ConnectorMemo, type DeviceMemo, type Member } from '../model/status.js';
 import { notKnown } from '../schema/spelling.js';
 import type { Cluster } from './cluster.js';
-
-const AT_ONCE = 16;
+import { describe, list, readAll, type Execution } from './executions.js';
 
 export interface FoundDevice extends DeviceMemo {
   name: string;
@@ -23,30 +20,30 @@ export interface FoundConnector {
   workflowId: string;
   /** Absent until its workflow has run for the first time. */
   memo?: ConnectorMemo;
-  description?: WorkflowExecutionDescription;
+  execution?: Execution;
 }
 
 export async function findDevice(cluster: Cluster, name: string): Promise<FoundDevice | undefined> {
-  const description = await describe(cluster, deviceId(name));
-  const endedAs = endingOf(description);
-  // One that ended in its first task has published nothing.
-  const memo = (description?.memo?.device as DeviceMemo | undefined) ?? (endedAs ? newDeviceMemo() : undefined);
-  return memo && { ...memo, name, endedAs };
+  return deviceOf(name, await describe(cluster, deviceId(name)));
 }
 
-export function endingOf(description?: WorkflowExecutionDescription): string | undefined {
-  const status = description?.status.name ?? 'RUNNING';
-  return status === 'RUNNING' || status === 'CONTINUED_AS_NEW' ? undefined : status.toLowerCase().replace('_', ' ');
+function deviceOf(name: string, execution?: Execution): FoundDevice | undefined {
+  // One that ended in its first task has published nothing.
+  const memo = (execution?.memo.device as DeviceMemo | undefined) ?? (execution?.endedAs ? newDeviceMemo() : undefined);
+  return memo && { ...memo, name, endedAs: execution?.endedAs };
 }
 
 export async function findDevices(cluster: Cluster): Promise<FoundDevice[]> {
   // Closed runs too: the list lags, and would miss a device that has just continued as new.
-  const names = new Set<string>();
-  for await (const { workflowId } of cluster.client.workflow.list({ query: 'WorkflowType = "device"' })) {
-    names.add(workflowId.slice(deviceId('').length));
-  }
-  const devices = await pLimit(AT_ONCE).map([...names].sort(), (name) => findDevice(cluster, name));
-  return devices.filter((device) => device !== undefined);
+  const listed = await list(cluster, 'WorkflowType = "device"');
+  const ids = [...listed.keys()].sort();
+  const executions = await readAll(
+    cluster,
+    ids,
+    async () => listed,
+    ({ memo }) => 'device' in memo,
+  );
+  return ids.flatMap((id, index) => deviceOf(id.slice(deviceId('').length), executions[index]) ?? []);
 }
 
 /** Throws a `UserError` if the selector names nothing. */
@@ -58,26 +55,33 @@ export async function findConnectors(cluster: Cluster, selector?: string): Promi
   return connectorsOf(cluster, await selectDevices(cluster, selector));
 }
 
-export function connectorsOf(cluster: Cluster, devices: FoundDevice[]): Promise<FoundConnector[]> {
+export async function connectorsOf(cluster: Cluster, devices: FoundDevice[]): Promise<FoundConnector[]> {
   const members = devices.flatMap((device) => device.members.map((member) => ({ device, member })));
-  return pLimit(AT_ONCE).map(members, ({ device, member }) => readConnector(cluster, device, member));
+  const executions = await readAll(
+    cluster,
+    members.map(({ device, member }) => connectorId(device.name, member)),
+    () => list(cluster, 'WorkflowType IN ("connector", "replay") AND ExecutionStatus = "Running"'),
+    // Of one that is late, only a description says whether it is at work.
+    ({ memo }) => 'status' in memo && ((memo.status as ConnectorMemo).dueAt ?? Infinity) > Date.now() - LATE_MS / 2,
+  );
+  return members.map(({ device, member }, index) => connectorOf(device, member, executions[index]));
 }
 
 export async function readConnector(
   cluster: Cluster,
-  { name: device, file }: Pick<FoundDevice, 'name' | 'file'>,
+  device: Pick<FoundDevice, 'name' | 'file'>,
   member: Member,
 ): Promise<FoundConnector> {
-  const workflowId = connectorId(device, member);
-  const description = await describe(cluster, workflowId);
-  return {
-    device,
-    file,
-    member,
-    workflowId,
-    description,
-    memo: description?.memo?.status as ConnectorMemo | undefined,
-  };
+  return connectorOf(device, member, await describe(cluster, connectorId(device.name, member)));
+}
+
+function connectorOf(
+  { name: device, file }: Pick<FoundDevice, 'name' | 'file'>,
+  member: Member,
+  execution?: Execution,
+): FoundConnector {
+  const memo = execution?.memo.status as ConnectorMemo | undefined;
+  return { device, file, member, workflowId: connectorId(device, member), execution, memo };
 }
 
 async function select(cluster: Cluster, selector: string): Promise<FoundDevice> {
@@ -100,16 +104,4 @@ async function select(cluster: Cluster, selector: string): Promise<FoundDevice> 
       )}`,
     );
   return { ...device, members };
-}
-
-export async function describe(
-  { client }: Cluster,
-  workflowId: string,
-): Promise<WorkflowExecutionDescription | undefined> {
-  try {
-    return await client.workflow.getHandle(workflowId).describe();
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return undefined;
-    throw error;
-  }
 }

@@ -19,7 +19,7 @@ import {
 import { isoTime } from '../model/window.js';
 import { counted, describeDuration } from '../model/wording.js';
 import type { Cluster } from './cluster.js';
-import { describe } from './directory.js';
+import { describe } from './executions.js';
 
 /** Left alone, the client asks a server that has gone for much longer. */
 const PATIENCE_MS = 5000;
@@ -80,10 +80,10 @@ export function stopJob({ client }: Cluster, key: string): Promise<void> {
 
 /** The counts of a task that is running come from its last heartbeat. */
 export async function findJob(cluster: Cluster, key: string): Promise<FoundJob | undefined> {
-  const description = await cluster.client.withDeadline(Date.now() + PATIENCE_MS, () => describe(cluster, jobId(key)));
-  const memo = description?.status.name === 'RUNNING' ? (description.memo?.job as JobMemo | undefined) : undefined;
+  const execution = await cluster.client.withDeadline(Date.now() + PATIENCE_MS, () => describe(cluster, jobId(key)));
+  const memo = execution && !execution.endedAs ? (execution.memo.job as JobMemo | undefined) : undefined;
   const running = memo?.current?.tasks.find(({ state }) => state === 'running');
-  const [heartbeat] = description?.raw.pendingActivities?.[0]?.heartbeatDetails?.payloads ?? [];
+  const [heartbeat] = execution?.pending?.pendingActivities?.[0]?.heartbeatDetails?.payloads ?? [];
   const progress = heartbeat && defaultPayloadConverter.fromPayload<TaskProgress | undefined>(heartbeat);
   if (running && progress) Object.assign(running, { counts: progress.counts, failure: progress.failure });
   return memo && { ...memo, key };

@@ -1,7 +1,6 @@
 // What starting a config would do to the devices that run.
 import pLimit from 'p-limit';
-import type { DeviceConfig } from '../config/device.js';
-import type { LoadedDevice } from '../config/load.js';
+import { revisionOf, type DeviceConfig, type LoadedDevice } from '../config/device.js';
 import { renamedFrom } from '../model/plan.js';
 import type { Cluster } from './cluster.js';
 import { connectorsOf, findDevice, type FoundDevice } from './directory.js';
@@ -47,7 +46,7 @@ async function changesOf(cluster: Cluster, loaded: LoadedDevice, running?: Found
     action,
     detail,
   });
-  if (running.revision === cluster.keyring.digest(loaded.config) && !running.removed)
+  if (running.revision === revisionOf(loaded.config, cluster.keyring) && !running.removed)
     return [change('keep', 'nothing has changed')];
 
   const changes = [

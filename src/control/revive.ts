@@ -3,7 +3,8 @@ import { openConfig, queryConfig } from '../activities/configs.js';
 import { connectorId, deviceId } from '../model/ids.js';
 import { isoTime } from '../model/window.js';
 import type { Cluster } from './cluster.js';
-import { describe, endingOf, findDevice } from './directory.js';
+import { findDevice } from './directory.js';
+import { describe, list } from './executions.js';
 import { startDevice, whyEnded } from './start.js';
 
 const ENDED =
@@ -11,13 +12,11 @@ const ENDED =
 
 /** Starts again what has ended since `since`, from its last state. Yields a line for the log about each. */
 export async function* reviveEnded(cluster: Cluster, since: number, signal: AbortSignal): AsyncGenerator<string> {
-  const ended = new Set<string>();
-  const query = `${ENDED} AND CloseTime > "${isoTime(since)}"`;
-  for await (const { workflowId } of cluster.client.workflow.list({ query })) ended.add(workflowId);
+  const ended = await list(cluster, `${ENDED} AND CloseTime > "${isoTime(since)}"`);
 
-  for (const workflowId of ended) {
+  for (const workflowId of ended.keys()) {
     const name = workflowId.split('/')[1]!;
-    const device = endingOf(await describe(cluster, workflowId)) ? await findDevice(cluster, name) : undefined;
+    const device = (await describe(cluster, workflowId))?.endedAs ? await findDevice(cluster, name) : undefined;
     const isWanted =
       workflowId === deviceId(name) ||
       device?.members.some((each) => !each.removed && connectorId(name, each) === workflowId);

@@ -4,7 +4,7 @@ import type { Switch } from '../model/plan.js';
 import type { CursorMove } from '../model/poller.js';
 import type { ConnectorState } from '../model/status.js';
 import type { Cluster } from './cluster.js';
-import { endingOf, readConnector, type FoundConnector } from './directory.js';
+import { readConnector, type FoundConnector } from './directory.js';
 import { waitFor } from './wait.js';
 
 const WAIT_FOR_WORKER_MS = 10_000;
@@ -21,16 +21,14 @@ export async function signalConnectors(
   ...message: [Switch | 'allow'] | ['cursor', CursorMove]
 ): Promise<Signalled[]> {
   const [name, ...args] = message;
-  const ended = connectors.find(
-    ({ description, member }) => !member.removed && (!description || endingOf(description)),
-  );
+  const ended = connectors.find(({ execution, member }) => !member.removed && (!execution || execution.endedAs));
   if (ended) {
     const { start } = new Suggestions(ended.device, ended.file, cluster.flags);
     throw new UserError(
       `The workflow ${ended.workflowId} has been ended from outside. Bring it back with ${start} first.`,
     );
   }
-  connectors = connectors.filter(({ description }) => description && !endingOf(description));
+  connectors = connectors.filter(({ execution }) => execution && !execution.endedAs);
   for (const { workflowId } of connectors) await cluster.client.workflow.getHandle(workflowId).signal(name, ...args);
 
   const patience = AbortSignal.timeout(WAIT_FOR_WORKER_MS + 50 * connectors.length);

@@ -3,14 +3,12 @@ import { defaultPayloadConverter, type Timestamp } from '@temporalio/common';
 import type { Stall, Suggestions } from '../model/diagnosis.js';
 import { TASK_QUEUE } from '../model/ids.js';
 import type { FetchHeartbeat } from '../model/pass.js';
-import { SLOW_MS } from '../model/status.js';
+import { LATE_MS, SLOW_MS } from '../model/status.js';
 import { SECOND } from '../model/window.js';
 import { describeDuration, oneLine } from '../model/wording.js';
 import type { Cluster } from './cluster.js';
-import { endingOf, type FoundConnector } from './directory.js';
+import type { FoundConnector } from './directory.js';
 
-/** Twice the time in which another worker takes over from a dead one. */
-export const GRACE_MS = 12 * SECOND;
 /** An idle worker asks for work once a minute. */
 const POLLER_SILENCE_MS = 75 * SECOND;
 /** A workflow task that has been tried this often fails by itself, and not with its workers. */
@@ -32,25 +30,25 @@ export function endedStall(how: string, suggest: Suggestions): Stall {
 }
 
 export function abandonment(
-  { memo, description }: FoundConnector,
+  { memo, execution }: FoundConnector,
   areWorkersThere: boolean,
   suggest: Suggestions,
   now: number,
 ): Stall | undefined {
-  const ending = description ? endingOf(description) : 'deleted';
-  if (!description || ending) return endedStall(ending!, suggest);
-  const dueAt = memo ? memo.dueAt : description.startTime.getTime();
-  const { pendingActivities, pendingChildren, pendingWorkflowTask } = description.raw;
+  if (!execution || execution.endedAs) return endedStall(execution?.endedAs ?? 'deleted', suggest);
+  const dueAt = memo ? memo.dueAt : execution.startedAt;
+  const { pendingActivities, pendingChildren, pendingWorkflowTask } = execution.pending ?? {};
   if (areWorkersThere && (pendingWorkflowTask?.attempt ?? 0) >= HOPELESS_ATTEMPTS) {
     const nextStep = "Terminate it in Temporal's Web UI, which shows the error. It comes back from its cursor.";
     return { cause: 'config', message: 'Its workflow fails on every worker.', nextStep };
   }
-  if (dueAt === null || (areWorkersThere && pendingChildren?.length)) return undefined;
+  // One from a listing was not late when it was listed.
+  if (dueAt === null || !execution.pending || (areWorkersThere && pendingChildren?.length)) return undefined;
   const signs = (areWorkersThere ? (pendingActivities ?? []) : []).flatMap((activity) =>
     [activity.lastStartedTime, activity.lastHeartbeatTime, activity.nextAttemptScheduleTime].map(millisecondsOf),
   );
   const lateMs = now - Math.max(dueAt, ...signs);
-  if (lateMs < GRACE_MS) return undefined;
+  if (lateMs < LATE_MS) return undefined;
   return {
     cause: 'worker',
     message: `No worker has run it for ${describeDuration(lateMs)}.`,
@@ -59,8 +57,8 @@ export function abandonment(
 }
 
 /** A fetch that is alive, and has been waiting for one answer for long. */
-export function longWait({ description }: FoundConnector, now: number): (Stall & { waitedMs: number }) | undefined {
-  const payload = description?.raw.pendingActivities?.[0]?.heartbeatDetails?.payloads?.[0];
+export function longWait({ execution }: FoundConnector, now: number): (Stall & { waitedMs: number }) | undefined {
+  const payload = execution?.pending?.pendingActivities?.[0]?.heartbeatDetails?.payloads?.[0];
   const { waiting } = payload ? defaultPayloadConverter.fromPayload<FetchHeartbeat>(payload) : {};
   const waitedMs = now - (waiting?.since ?? now);
   if (!waiting || waitedMs < SLOW_MS) return undefined;

@@ -6,18 +6,11 @@ import { nameOf, type DeviceConfig } from '../config/device.js';
 import { messageOf } from '../model/failure.js';
 import { deviceId, TASK_QUEUE, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
 import type { Change, PollRequest } from '../model/plan.js';
+import { newDeviceMemo } from '../model/status.js';
 import { oneLine } from '../model/wording.js';
 import type { Cluster } from './cluster.js';
-import {
-  endingOf,
-  findDevice,
-  findDevices,
-  readConnector,
-  type FoundConnector,
-  type FoundDevice,
-} from './directory.js';
+import { findDevice, findDevices, readConnector, type FoundConnector, type FoundDevice } from './directory.js';
 import { waitFor } from './wait.js';
-import { newDeviceMemo } from '../model/status.js';
 
 const AT_ONCE = 8;
 
@@ -117,9 +110,9 @@ export async function startAll(
 }
 
 /** Whether a connector has carried out a poll request, or is parked or ended and so never will. */
-export function hasAnswered({ memo, description }: FoundConnector, request: PollRequest): boolean {
-  const isParked = memo?.dueAt === null && memo.state !== 'done' && !description?.raw.pendingWorkflowTask;
-  return memo?.answered === request.id || isParked || endingOf(description) !== undefined;
+export function hasAnswered({ memo, execution }: FoundConnector, request: PollRequest): boolean {
+  const isParked = memo?.dueAt === null && memo.state !== 'done' && !execution?.pending?.pendingWorkflowTask;
+  return memo?.answered === request.id || isParked || execution?.endedAs !== undefined;
 }
 
 /** Waits until each connector of a device has answered a poll request. */

@@ -1,16 +1,20 @@
 // Tells the events that a connector has delivered before from those that it has not.
 import { hash } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { JsonNode } from '../json/node.js';
 import type { JsonPath } from '../json/path.js';
 import type { BadRecord, Page } from '../model/page.js';
 import type { Schedule } from '../model/schedule.js';
 import { DAY, HOUR, type Window } from '../model/window.js';
-import type { Load } from './routing.js';
-import type { KeyStore, Sighting } from './store/keys.js';
+import { keysOf } from './event-keys.js';
+import type { Load } from './load.js';
+import type { KeyStore, SeenKeys } from './store/keys.js';
 import { withLease } from './store/lease.js';
+import { keysInPool } from './work/pool.js';
 
 const DEFAULT_TTL_MS = 14 * DAY;
+
+const LOOKUPS_AT_A_TIME = 10_000;
 
 export interface Dedupe {
   /** The paths that identify an event; none means the whole event. */
@@ -88,11 +92,15 @@ export class DedupeFilter {
    * Live polling and a replay's chunks overlap at their edges, so they take turns from looking keys up to recording
    * them. `deliver` gets the keys to record once the fresh events are durable.
    */
-  inTurn(page: Page, signal: AbortSignal, deliver: (fresh: Fresh, sighting: Sighting) => Promise<void>): Promise<void> {
+  async inTurn(
+    page: Page,
+    signal: AbortSignal,
+    deliver: (fresh: Fresh, seenKeys: SeenKeys) => Promise<void>,
+  ): Promise<void> {
     const { prefix, turns } = this.space;
     const { events, badRecords = [] } = page;
     const keys = [
-      ...keysOf(events, this.#paths, prefix),
+      ...(await keysInPool(events, this.#paths, prefix, signal)),
       ...keysOf(
         badRecords.map(({ json }) => Buffer.from(json)),
         [],
@@ -101,20 +109,26 @@ export class DedupeFilter {
     ];
     return turns(() =>
       withLease(this.store, prefix, signal, async () => {
-        const { isFresh, sighting } = await this.#lookUp(keys);
+        const { isFresh, seenKeys } = await this.#lookUp(keys);
         const sources = [...events.keys()].filter((index) => isFresh[index]);
         const load = { events: sources.map((index) => events[index]!), sources };
         await deliver(
           { load, keys, badRecords: badRecords.filter((_, index) => isFresh[events.length + index]) },
-          sighting,
+          seenKeys,
         );
       }),
     );
   }
 
-  async #lookUp(keys: (string | undefined)[]): Promise<{ isFresh: boolean[]; sighting: Sighting }> {
+  async #lookUp(keys: (string | undefined)[]): Promise<{ isFresh: boolean[]; seenKeys: SeenKeys }> {
     const now = Date.now();
-    const lastSeen = await this.store.lastSeen(keys.filter((key) => key !== undefined));
+    const lastSeen = new Map<string, number>();
+    for (let start = 0; start < keys.length; start += LOOKUPS_AT_A_TIME) {
+      // The local store blocks the thread.
+      if (start > 0) await setImmediate();
+      const some = keys.slice(start, start + LOOKUPS_AT_A_TIME).filter((key) => key !== undefined);
+      for (const [key, seen] of await this.store.lastSeen(some)) lastSeen.set(key, seen);
+    }
     // However long a snapshot went unpolled, its keys hold until a whole poll has not shown them.
     const oldest = this.#isSnapshot ? 0 : now - this.#ttlMs;
     const recorded = new Set<string>();
@@ -125,7 +139,7 @@ export class DedupeFilter {
       if ((seen ?? 0) < now - this.#ttlMs / 4) recorded.add(key);
       return !isKnown;
     });
-    return { isFresh, sighting: { keys: [...recorded], seen: now } };
+    return { isFresh, seenKeys: { keys: [...recorded], seen: now } };
   }
 
   /** Forgets expired keys, now and then. It is called when a window has been read to its end. */
@@ -135,20 +149,4 @@ export class DedupeFilter {
     this.space.tidiedAt = now;
     await this.store.forget(this.space.prefix, Math.floor((this.#isSnapshot ? window.to : now) - this.#ttlMs));
   }
-}
-
-/** An event in which a path finds nothing has no key. */
-export function keysOf(events: Buffer[], paths: JsonPath[], prefix: string): (string | undefined)[] {
-  return events.map((event) => {
-    if (paths.length === 0) return prefix + hash('sha256', event).slice(0, 28);
-    const node = JsonNode.parse(event);
-    const parts = paths.map((path) =>
-      path
-        .all(node)
-        .map(({ json }) => json)
-        .join(),
-    );
-    if (parts.some((part) => part === '' || part === 'null' || part === '""')) return undefined;
-    return prefix + hash('sha256', parts.join('\n')).slice(0, 28);
-  });
 }

@@ -1,17 +1,22 @@
 import type { HttpContext } from '../http/context.js';
 import { digestEvents } from '../json/digest.js';
 import { Failure } from '../model/failure.js';
-import type { BadRecord, Page, Position } from '../model/page.js';
+import { pagesIn, type BadRecord, type Page, type Position } from '../model/page.js';
 import type { Pass } from '../model/pass.js';
 import { addCounts, NO_COUNTS, type Counts, type PartlyDelivered, type Progress } from '../model/progress.js';
 import type { Sealed } from '../model/sealed.js';
+import type { Window } from '../model/window.js';
 import type { Connections } from './connections.js';
 import { DeadLetterFile } from './dead-letters/file.js';
 import type { DedupeFilter, Fresh } from './dedupe.js';
 import { Journal, type Refusals } from './journal.js';
-import { route, type DeadLetter, type Routing } from './routing.js';
+import type { DeadLetter } from './load.js';
+import type { Origin } from './pipelines/draft.js';
+import type { Routing } from './routing.js';
 import type { LocalStore } from './store/local.js';
 import { BROKEN_AFTER, TargetBatch } from './target-batch.js';
+import type { Stream } from './target.js';
+import { routeInPool } from './work/pool.js';
 import { blaming, Writers } from './writers.js';
 
 /** After a stop, a page that has been fetched gets this long to reach its targets. */
@@ -52,23 +57,27 @@ interface Checkpoint {
 
 /** Hands pages to a device's targets, and moves the checkpoint only once they all have them. */
 export class Delivery {
+  private readonly journal: Journal;
+
   private constructor(
     private readonly options: DeliveryOptions,
-    private readonly journal: Journal,
+    private readonly stream: Stream,
     private readonly writers: Writers,
     private readonly deadLetters: DeadLetterFile,
-  ) {}
+  ) {
+    this.journal = stream.journal;
+  }
 
   static async open(options: DeliveryOptions): Promise<Delivery> {
     const { device, connector, http, dedupe } = options;
     const journal = new Journal(options.store, options.stream, options.fence, options.pass);
     const stream = { device, connector, journal, http: { ...http, observer: undefined, signal: delayed(http.signal) } };
-    if (journal.owedSighting) await dedupe?.store.record(journal.owedSighting, () => {});
-    journal.settleSighting();
+    if (journal.owedKeys) await dedupe?.store.record(journal.owedKeys, () => {});
+    journal.forgetOwedKeys();
     const deadLetters = await DeadLetterFile.open(options.dataDir, stream);
     return new Delivery(
       options,
-      journal,
+      stream,
       await Writers.open(options.routing.targets, options.connections, stream),
       deadLetters,
     );
@@ -80,23 +89,28 @@ export class Delivery {
     const { request, pass } = this.options;
     if (request === undefined || progress.done || (progress.request ?? pass.request ?? request) === request)
       return progress;
-    const { sequence, pages, counts } = progress;
-    return { sequence, pages, counts, done: false, position: null, request, base: { pages, counts } };
+    const { sequence, pages, counts, window } = progress;
+    return { sequence, pages, counts, window, done: false, position: null, request, base: { pages, counts } };
+  }
+
+  /** The window that the position lies in. */
+  get window(): Window {
+    return this.progress.window ?? this.options.pass.window;
   }
 
   async deliver(page: Page): Promise<void> {
-    const { dedupe, pass, http } = this.options;
+    const { dedupe } = this.options;
     const { events, badRecords = [] } = page;
     if (!dedupe || events.length + badRecords.length === 0) {
       this.journal.commit(await this.#handOver(page, { load: { events }, badRecords }));
     } else {
-      await dedupe.inTurn(page, http.signal, async (fresh, sighting) => {
+      await dedupe.inTurn(page, this.stream.http.signal, async (fresh, seenKeys) => {
         const checkpoint = await this.#handOver(page, fresh);
-        await dedupe.store.record(sighting, (owed) => this.journal.commit(checkpoint, owed));
-        this.journal.settleSighting();
+        await dedupe.store.record(seenKeys, (owed) => this.journal.commit(checkpoint, owed));
+        this.journal.forgetOwedKeys();
       });
     }
-    if (page.last) await dedupe?.tidy(pass.window);
+    if (page.last) await dedupe?.tidy(this.window);
   }
 
   /** Resolves with the checkpoint after the page. If a target fails, what the others took is committed. */
@@ -109,7 +123,8 @@ export class Delivery {
     refusals[DETAIL_CALLS] =
       isAllowed || page.hasDetails ? undefined : goneInARow(fresh.badRecords, refusals[DETAIL_CALLS]);
 
-    const routed = route(routing, fresh.load, { device, connector, window: pass.window });
+    const originOf = originsOf(page, { device, connector, window: this.window });
+    const routed = await routeInPool(routing, fresh.load, originOf, this.stream.http.signal);
     const settled = settledBefore(page, partly);
     const nameOf = this.#namer(page, fresh.keys);
     const batches = [...routed.loads].map(([name, load]) => {
@@ -128,10 +143,9 @@ export class Delivery {
     const own = failures.length === 0 ? [...fresh.badRecords.map(asLetter), ...routed.deadLetters] : [];
     const made = [...own, ...batches.flatMap((batch) => batch.deadLetters)];
     const letters = screen?.(made) ?? made;
-    const areKept = await blaming('The dead-letter file', () => this.deadLetters.write(letters, pass.window)).then(
-      () => true,
-      note,
-    );
+    const areKept = await blaming('The dead-letter file', () =>
+      this.deadLetters.write(letters, (source) => originOf(source).window),
+    ).then(() => true, note);
 
     const counts = addCounts(before.counts, { ...NO_COUNTS, deadLetters: areKept ? letters.length : 0 });
     const common = { ...before, sequence: before.sequence + 1, request };
@@ -147,14 +161,14 @@ export class Delivery {
     }
     const progress = {
       ...common,
-      pages: before.pages + (page.midway ? 0 : 1),
+      pages: before.pages + pagesIn(page),
       done: page.last,
       counts: addCounts(counts, countsOf(page, fresh)),
       position,
       ending: page.ending,
       doubt: before.doubt ?? page.doubt,
     };
-    return { progress, refusals };
+    return { progress: inLastWindow(progress, page, this.window), refusals };
   }
 
   #sealed(position: Position | null): Sealed<Position> | null {
@@ -167,7 +181,7 @@ export class Delivery {
   /** An event is named by its dedupe key, or else by its content and the place of its page. */
   #namer({ events }: Page, keys?: Fresh['keys']): (source: number) => string {
     const { device, connector, pass, isWindowed } = this.options;
-    const reading = isWindowed ? `${pass.window.from}-${pass.window.to}` : pass.id.slice(0, 36);
+    const reading = isWindowed ? `${this.window.from}-${this.window.to}` : pass.id.slice(0, 36);
     const place = `${device}/${connector} ${reading} ${this.progress.counts.events}`;
     return (source) => keys?.[source] ?? `${place} ${events[source]!.toString()}`;
   }
@@ -176,6 +190,21 @@ export class Delivery {
     await Promise.all([this.writers.close(), this.deadLetters.close()]);
     this.journal.close();
   }
+}
+
+/** The origin of each event by its index. Bad records have none, and count to the first window. */
+function originsOf({ spans }: Page, origin: Origin): (source: number) => Origin {
+  const own = spans?.map(({ window, end }) => ({ end, origin: { ...origin, window } })) ?? [];
+  return (source) => own.find(({ end }) => source < end)?.origin ?? origin;
+}
+
+/** A gathered page may end in a later window than it began in, and what is counted for a window then begins anew. */
+function inLastWindow(progress: Progress, { spans = [], events }: Page, before: Window): Progress {
+  const last = spans.at(-1);
+  if (!last || last.window.from === before.from) return progress;
+  const own = { ...NO_COUNTS, events: events.length - (spans.at(-2)?.end ?? 0) };
+  const base = { pages: progress.pages - last.pages, counts: addCounts(progress.counts, own, -1) };
+  return { ...progress, window: last.window, base };
 }
 
 function countsOf(page: Page, { load: { events } }: Fresh): Counts {

@@ -1,6 +1,6 @@
 // What jobs need of a target that holds documents under keys, and does more than append.
 import type { HttpContext } from '../http/context.js';
-import type { Refusal } from './parts.js';
+import type { Refusal } from './refusal.js';
 
 export interface DocumentChange {
   /** `replace` writes the whole document. `merge` changes the fields that are given, and `upsert` also creates it. */

@@ -5,7 +5,7 @@ import { hostname } from 'node:os';
 import { codeOf, Failure } from '../model/failure.js';
 import type { Pass } from '../model/pass.js';
 import type { Progress } from '../model/progress.js';
-import type { Sighting } from './store/keys.js';
+import type { SeenKeys } from './store/keys.js';
 import type { LocalStore } from './store/local.js';
 
 /** The file that a writer appends to, and how many of its bytes belong to recorded pages. */
@@ -39,13 +39,13 @@ interface Entry {
   /** By target: the events that it has refused since it last took one. */
   refusals?: Refusals;
   /** The last page's dedupe keys, which a store on another host may not have got. */
-  sighting?: Sighting;
+  sighting?: SeenKeys;
 }
 
 export class Journal {
   readonly interruption?: Interruption;
   /** Dedupe keys of a delivered page that an interrupted attempt may not have stored. */
-  readonly owedSighting?: Sighting;
+  readonly owedKeys?: SeenKeys;
   readonly #owner = randomUUID();
   #entry: Entry;
   #staged: Entry['marks'] = {};
@@ -70,7 +70,7 @@ export class Journal {
       refusals: last?.refusals,
       sighting: last?.sighting,
     };
-    this.owedSighting = last?.sighting;
+    this.owedKeys = last?.sighting;
     this.interruption = last?.writer && { isResumed, mayBeAlive: mayBeAlive(last.writer) };
   }
 
@@ -83,13 +83,13 @@ export class Journal {
     return this.#entry.refusals ?? {};
   }
 
-  markOf(sink: string): FileMark | undefined {
-    return this.#entry.marks[sink];
+  markOf(writer: string): FileMark | undefined {
+    return this.#entry.marks[writer];
   }
 
-  /** Records at once which file a sink is about to write. */
-  setMark(sink: string, mark: FileMark | undefined): void {
-    const entry = { ...this.#entry, marks: { ...this.#entry.marks, [sink]: mark } };
+  /** Records at once which file a writer is about to write. */
+  setMark(writer: string, mark: FileMark | undefined): void {
+    const entry = { ...this.#entry, marks: { ...this.#entry.marks, [writer]: mark } };
     // Forgetting a repaired file is not stored yet. Storing would name this process as the writer, and if it then died,
     // the next attempt would no longer know whether the one that left the other files damaged may still be alive.
     if (mark) this.#record(entry);
@@ -97,18 +97,18 @@ export class Journal {
   }
 
   /** The file's new length, which counts from the next commit. */
-  stageMark(sink: string, mark: FileMark): void {
-    this.#staged[sink] = mark;
+  stageMark(writer: string, mark: FileMark): void {
+    this.#staged[writer] = mark;
   }
 
-  commit({ progress, refusals }: Pick<Entry, 'progress' | 'refusals'>, sighting?: Sighting): void {
+  commit({ progress, refusals }: Pick<Entry, 'progress' | 'refusals'>, owed?: SeenKeys): void {
     const marks = { ...this.#entry.marks, ...this.#staged };
-    this.#record({ ...this.#entry, progress, refusals, sighting, marks });
+    this.#record({ ...this.#entry, progress, refusals, sighting: owed, marks });
     this.#staged = {};
   }
 
   /** Says that the key store now has the last page's keys, so the journal need not keep them. */
-  settleSighting(): void {
+  forgetOwedKeys(): void {
     this.#entry = { ...this.#entry, sighting: undefined };
   }
 

@@ -1,6 +1,6 @@
 // The delivery part of the config file: where each device's events go.
 import type { z } from 'zod';
-import { textOf } from '../json/value.js';
+import { printJson, textOf } from '../json/value.js';
 import { parse } from '../schema/parse.js';
 import type { Scope } from '../schema/scope.js';
 import { lookUp, notKnown } from '../schema/spelling.js';
@@ -18,37 +18,55 @@ export interface DeliverySections {
   pipelines: unknown[];
 }
 
-/** The device whose delivery is wanted, and its place in the file. */
+/** The device whose delivery is wanted. */
 export interface Sender {
   name: string;
   /** Of a replay, the live device, whose routes take its events too. */
-  subject?: string;
+  liveName?: string;
   pipelines: unknown[];
-  scope: Scope;
 }
 
-type Section<Entry> = Map<string, { entry?: Entry; scope: Scope }>;
+/** All that another thread needs to compile the same routing: for a device, or to one target. */
+export interface Recipe {
+  sections: DeliverySections;
+  site: Omit<TargetSite, 'name'>;
+  from: Sender | string;
+}
+
+type Section<Entry> = Map<string, { entry?: Entry; index: number; scope: Scope }>;
+
+interface DeclaredRoute extends Route {
+  /** Absent for one that is not in the file. */
+  index?: number;
+  devices: RegExp[];
+  /** What it names, which includes targets that are switched off. */
+  names: { pipelines: string[]; targets: string[] };
+}
 
 const DEFAULT_TARGET = { name: 'events', type: 'file' };
 
 export class Layout {
   readonly #declared: Section<z.output<typeof targetEntry>>;
+  readonly #declaredPipelines: Section<z.output<typeof pipelineEntry>>;
   readonly #pipelines: Pipelines;
   /** Those that are switched on. */
   readonly #targets = new Map<string, Target>();
   readonly #targetPipelines = new Map<string, Step | undefined>();
   /** Absent when the file has none. */
-  readonly #routes?: (Route & { devices: RegExp[] })[];
-  /** The targets that some pipeline reroutes to. */
-  readonly #destinations = new Set<string>();
+  readonly #routes?: DeclaredRoute[];
   readonly #isSound: boolean;
 
   /** `scope` is the whole file. */
-  constructor({ targets, routes, pipelines }: DeliverySections, site: Omit<TargetSite, 'name'>, scope: Scope) {
+  constructor(
+    private readonly sections: DeliverySections,
+    private readonly site: Recipe['site'],
+    scope: Scope,
+  ) {
+    const { targets, routes, pipelines } = sections;
     this.#declared = sectionOf('target', targetEntry, targets.length > 0 ? targets : [DEFAULT_TARGET], scope);
-    this.#pipelines = new Pipelines(sectionOf('pipeline', pipelineEntry, pipelines, scope), (name, here) =>
-      this.#destination(name, here),
-    );
+    this.#declaredPipelines = sectionOf('pipeline', pipelineEntry, pipelines, scope);
+    this.#pipelines = new Pipelines(this.#declaredPipelines, (name, here) => this.#checkDestination(name, here));
+
     for (const [name, { entry, scope: here }] of this.#declared) {
       if (!entry?.status) continue;
       const target = TARGET_TYPES[entry.type].compile(entry.properties, { ...site, name }, here.at('properties'));
@@ -62,7 +80,7 @@ export class Layout {
 
   /** The names of the targets that are switched on. */
   get targetNames(): string[] {
-    return [...this.#targets.keys()];
+    return [...this.#targetPipelines.keys()];
   }
 
   targetNamed(name: string): Target | undefined {
@@ -71,13 +89,22 @@ export class Layout {
 
   /** For events that belong to no device, and go to one target through its own pipelines. */
   routingTo(name: string): Routing | undefined {
-    return this.#targets.has(name) ? this.#routing(undefined, [{ name, targets: [name] }]) : undefined;
+    return this.#targets.has(name) ? this.#routing(name, [], undefined, [plainRoute(name, [name])]) : undefined;
   }
 
-  routingFor({ name, subject = name, pipelines, scope }: Sender): Routing {
-    const own = this.#chain(parse(references, pipelines, scope.at('pipelines')) ?? [], scope);
-    const routes = this.#routes?.filter(({ devices }) => devices.some((each) => each.test(name) || each.test(subject)));
-    const routing = this.#routing(own, routes ?? [{ name: 'default', targets: this.targetNames }]);
+  /** `scope` is the device's own. */
+  routingFor(sender: Sender, scope: Scope): Routing {
+    const { name, liveName = name } = sender;
+    const own = parse(references, sender.pipelines, scope.at('pipelines')) ?? [];
+    const routes = this.#routes?.filter(({ devices }) =>
+      devices.some((each) => each.test(name) || each.test(liveName)),
+    );
+    const routing = this.#routing(
+      sender,
+      own,
+      this.#chain(own, scope),
+      routes ?? [plainRoute('default', this.targetNames)],
+    );
     if (routing.targets.length === 0 && this.#isSound) {
       const lack = routes ? 'no route to a target that is switched on' : 'no target that is switched on';
       scope.error(`has ${lack}, so its events would be lost.`);
@@ -85,27 +112,48 @@ export class Layout {
     return routing;
   }
 
-  #routing(pipelines: Step | undefined, routes: Route[]): Routing {
-    const named = routes.flatMap((route) => route.targets);
-    const steps = [
-      pipelines,
-      ...routes.map((route) => route.pipelines),
-      ...named.map((name) => this.#targetPipelines.get(name)),
-    ];
-    const hasPipelines = steps.some(Boolean);
-    const reached = new Set([...named, ...(hasPipelines ? this.#destinations : [])]);
-    const targets = [...this.#targets.values()].filter(({ name }) => reached.has(name));
-    const isPlain = !hasPipelines && routes.every((route) => !route.if);
-    return isPlain ? { targets } : { targets, flow: { pipelines, routes, targetPipelines: this.#targetPipelines } };
+  #routing(from: Recipe['from'], own: string[], pipelines: Step | undefined, routes: DeclaredRoute[]): Routing {
+    const reach = this.#reachOf(own, routes);
+    const indexes = (section: Section<unknown>, names: Set<string>): number[] =>
+      [...names].flatMap((name) => section.get(name)?.index ?? []).sort((a, b) => a - b);
+    const uses = {
+      targets: indexes(this.#declared, reach.targets),
+      routes: routes.flatMap(({ index }) => index ?? []),
+      pipelines: indexes(this.#declaredPipelines, reach.pipelines),
+    };
+    const targets = [...reach.targets].flatMap((name) => this.#targets.get(name) ?? []);
+    if (reach.pipelines.size === 0 && routes.every((route) => !route.if)) return { targets, uses };
+
+    let text: string | undefined;
+    const part = (key: keyof DeliverySections): unknown[] =>
+      uses[key].flatMap((index) => this.sections[key][index] ?? []);
+    const sections = { targets: part('targets'), routes: part('routes'), pipelines: part('pipelines') };
+    const recipe = (): string => (text ??= printJson({ sections, site: this.site, from } satisfies Recipe));
+    return { targets, uses, flow: { pipelines, routes, targetPipelines: this.#targetPipelines, recipe } };
   }
 
-  #compileRoutes(section: Section<z.output<typeof routeEntry>>): (Route & { devices: RegExp[] })[] {
-    return [...section].flatMap(([name, { entry, scope }]) => {
+  /** A pipeline may send events to a target, whose own pipelines may do so again. */
+  #reachOf(own: string[], routes: DeclaredRoute[]): { pipelines: Set<string>; targets: Set<string> } {
+    const reach = this.#pipelines.reachOf([...own, ...routes.flatMap(({ names }) => names.pipelines)]);
+    const targets = new Set([...routes.flatMap(({ names }) => names.targets), ...reach.targets]);
+    for (const name of targets) {
+      const { entry } = this.#declared.get(name) ?? {};
+      const further = this.#pipelines.reachOf(entry?.status ? entry.pipelines : []);
+      for (const pipeline of further.pipelines) reach.pipelines.add(pipeline);
+      for (const target of further.targets) targets.add(target);
+    }
+    return { pipelines: reach.pipelines, targets };
+  }
+
+  #compileRoutes(section: Section<z.output<typeof routeEntry>>): DeclaredRoute[] {
+    return [...section].flatMap(([name, { entry, index, scope }]) => {
       if (!entry?.status) return [];
-      entry.targets.forEach((target, index) => this.#checkTarget(target, scope.at('targets', index)));
+      entry.targets.forEach((target, place) => this.#checkTarget(target, scope.at('targets', place)));
       if (entry.targets.length + entry.pipelines.length === 0) scope.at('targets').error('is missing.');
       return {
         name,
+        index,
+        names: entry,
         if: entry.if,
         devices: (entry.devices.length > 0 ? entry.devices : ['*']).map(wildcard),
         pipelines: this.#chain(entry.pipelines, scope),
@@ -123,12 +171,14 @@ export class Layout {
     if (!this.#declared.has(name)) scope.error(notKnown(name, [...this.#declared.keys()]));
   }
 
-  #destination(name: string, scope: Scope): string {
+  #checkDestination(name: string, scope: Scope): void {
     this.#checkTarget(name, scope);
     if (this.#declared.get(name)?.entry?.status === false) scope.error('is switched off, so the events would be lost.');
-    this.#destinations.add(name);
-    return name;
   }
+}
+
+function plainRoute(name: string, targets: string[]): DeclaredRoute {
+  return { name, targets, devices: [], names: { pipelines: [], targets } };
 }
 
 /** An entry with an error keeps its name, so that what refers to it is not reported too. */
@@ -139,7 +189,7 @@ function sectionOf<Entry>(kind: string, schema: z.ZodType<Entry>, written: unkno
     const scope = name ? root.at(`${kind}s`, index).about(kind, name) : root.at(`${kind}s`, index);
     const entry = parse(schema, item, scope);
     if (section.has(name)) scope.at('name').error(`is also the name of another ${kind}.`);
-    else if (name) section.set(name, { entry, scope });
+    else if (name) section.set(name, { entry, index, scope });
   }
   return section;
 }

@@ -2,8 +2,9 @@
 import type { HttpContext } from '../http/context.js';
 import type { HttpResponse } from '../http/response.js';
 import { statusFailure } from '../http/status.js';
-import type { Batch } from './target.js';
+import type { Refusal } from './refusal.js';
 import { BROKEN_AFTER, TakesNothing } from './target-batch.js';
+import type { Batch } from './target.js';
 
 /** After this many refusals with nothing taken, single events from all over the batch are tried. */
 const PROBE_AFTER = 3;
@@ -13,15 +14,6 @@ export interface Limits {
   bytes: number;
   /** The bytes that a request adds to each event. */
   overhead: number;
-}
-
-/** The target took nothing of a part, because of what is in it. */
-export interface Refusal {
-  reason: string;
-  /** The event at fault, counted within the part, if the target named it. */
-  culprit?: number;
-  /** The fault may as well be the target's own. */
-  isUnsure?: boolean;
 }
 
 /** Sends the events that start at index `from` of the batch, in one request. */

@@ -1,5 +1,6 @@
+import type { DeadLetter } from './load.js';
 import type { Origin } from './pipelines/draft.js';
-import { route, type DeadLetter, type Routing } from './routing.js';
+import { route, type Routing } from './routing.js';
 
 export interface Preview {
   /** What each target would get. */

@@ -1,5 +1,6 @@
 // Takes a page of events through a device's pipelines and routes, to what each target should get.
 import { messageOf } from '../model/failure.js';
+import { sourceOf, type DeadLetter, type Load, type Routed } from './load.js';
 import type { Condition } from './pipelines/condition.js';
 import { Draft, ingestOf, type Origin } from './pipelines/draft.js';
 import type { Step } from './pipelines/processor.js';
@@ -18,43 +19,26 @@ export interface Routing {
   targets: Target[];
   /** Absent where every target gets every event as it is. */
   flow?: Flow;
+  /** The entries of the config that it is made of, by their places in their sections. */
+  uses?: Record<'targets' | 'routes' | 'pipelines', number[]>;
 }
 
 export interface Flow {
   pipelines?: Step;
   routes: Route[];
   targetPipelines: Map<string, Step | undefined>;
+  /** Events take only the route of this name. */
+  onlyRoute?: string;
+  /** What a thread compiles it from, as JSON. */
+  recipe(): string;
 }
 
-/** Events, and for each the index in its page of the event that it was made from. */
-export interface Load {
-  events: Buffer[];
-  /** Absent where it is the page itself. */
-  sources?: number[];
-}
-
-export interface DeadLetter {
-  /** The index in its page of the event that it was made from. */
-  source: number;
-  event: Buffer;
-  reason: string;
-  /** What failed. An event that a target refused has passed its pipelines; any other is as the API sent it. */
-  stage: 'source' | 'pipeline' | 'target';
-  /** The branch that it was on. */
-  route?: string;
-  target?: string;
-}
-
-export interface Routed {
-  loads: Map<string, Load>;
-  deadLetters: DeadLetter[];
-}
-
-export function sourceOf({ sources }: Load, index: number): number {
-  return sources ? sources[index]! : index;
-}
-
-export function route({ targets, flow }: Routing, load: Load, origin: Origin): Routed {
+/** A pure function of the events, so it can run in any thread. */
+export function route(
+  { targets, flow }: { targets: Pick<Target, 'name'>[]; flow?: Flow },
+  load: Load,
+  origin: Origin,
+): Routed {
   if (!flow) return { loads: new Map(targets.map(({ name }) => [name, load])), deadLetters: [] };
   const loads = new Map(targets.map(({ name }) => [name, { events: [] as Buffer[], sources: [] as number[] }]));
   const deadLetters: DeadLetter[] = [];
@@ -84,6 +68,7 @@ class Journey {
   ) {
     if (!this.#survives(draft, flow.pipelines, [])) return;
     for (const each of flow.routes) {
+      if (each.name !== (flow.onlyRoute ?? each.name)) continue;
       const copy = draft.copy();
       this.#route = each.name;
       if (!this.#matches(each, copy) || !this.#survives(copy, each.pipelines, [])) continue;

@@ -2,7 +2,7 @@
 import { hash } from 'node:crypto';
 import { Failure } from '../model/failure.js';
 import { counted } from '../model/wording.js';
-import { sourceOf, type DeadLetter, type Load } from './routing.js';
+import { sourceOf, type DeadLetter, type Load } from './load.js';
 import type { Batch } from './target.js';
 
 /** A target that refuses this many events and takes none between them is broken, and holds the cursor. */

@@ -91,17 +91,3 @@ export function defineTarget<Schema extends z.ZodType>(
 export function writing(write: (batch: Batch, stream: Stream) => Promise<void>): Target['open'] {
   return () => ({ writer: (stream) => ({ write: (batch) => write(batch, stream) }) });
 }
-
-const LINE_FEED = 0x0a;
-
-/** The events, one on each line. `allocate` gives a buffer of exactly the size asked for. */
-export function toLines(events: Buffer[], allocate = (size: number): Buffer => Buffer.allocUnsafe(size)): Buffer {
-  const lines = allocate(events.reduce((size, event) => size + event.length + 1, 0));
-  let end = 0;
-  for (const event of events) {
-    lines.set(event, end);
-    end += event.length;
-    lines[end++] = LINE_FEED;
-  }
-  return lines;
-}

@@ -1,18 +1,18 @@
-// Moves one run of pages from a source to a delivery, fetching each page while the one before it is being synced.
+// Moves the pages of one fetch from a source to a delivery, fetching each page while the one before it is being synced.
 import { setImmediate } from 'node:timers/promises';
 import { Failure } from '../model/failure.js';
-import type { Page } from '../model/page.js';
+import { pagesIn, type Page } from '../model/page.js';
 import type { WaitedFor } from '../model/pass.js';
 import type { Progress } from '../model/progress.js';
 import type { Delivery } from './delivery.js';
 
 export interface Transfer {
   delivery: Pick<Delivery, 'deliver' | 'progress'>;
-  /** Pages that an earlier run fetched and could not deliver. On a failure, this run's own are left here. */
+  /** Pages that an earlier fetch got and could not deliver. On a failure, this one's own are left here. */
   undelivered: Page[];
   /** Reads on from after `page`, or from the checkpoint. */
   read(page: Page | undefined): AsyncIterable<Page>;
-  /** Whether the run should end after this many whole pages. */
+  /** Whether the fetch should end after this many whole pages. */
   isEnough(pages: number): boolean;
   signal: AbortSignal;
   onProgress(progress: Progress): void;
@@ -40,7 +40,7 @@ export async function transfer({
     let count = 0;
     onWait('the API');
     for (let page = (await pages.next()).value; page;) {
-      if (!page.midway) count++;
+      count += pagesIn(page);
       const isEnd: boolean =
         page.last || page.pauseMs !== undefined || signal.aborted || (!page.midway && isEnough(count));
       const upcoming: Promise<IteratorResult<Page, undefined>> | undefined = isEnd ? undefined : pages.next();
@@ -60,6 +60,7 @@ export async function transfer({
       } finally {
         onProgress(delivery.progress);
       }
+      await page.acknowledge?.();
       if (!upcoming) {
         undelivered.push(...waiting);
         return page.pauseMs;

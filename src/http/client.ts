@@ -140,17 +140,17 @@ class Flight {
     if (error instanceof Failure) return error;
     const code = codeOf(error) ?? '';
     const traits = { kind: 'network', retryable: true } as const;
-    const subject = describeRequest(this.request);
+    const what = describeRequest(this.request);
     if (this.signal.aborted || code === 'UND_ERR_BODY_TIMEOUT') {
-      const message = `${subject} had no complete answer within ${this.transport.timeoutMs / 1000} s.`;
+      const message = `${what} had no complete answer within ${this.transport.timeoutMs / 1000} s.`;
       return new Failure(message, { ...traits, summary: 'timed out' });
     }
     if (/CERT|SIGNATURE/.test(code)) {
       const advice = 'Trust its issuer with NODE_EXTRA_CA_CERTS, or turn off certificate checks for this device.';
-      const message = `${subject}: the server's certificate is not trusted (${messageOf(error)}). ${advice}`;
+      const message = `${what}: the server's certificate is not trusted (${messageOf(error)}). ${advice}`;
       return new Failure(message, { kind: 'network', summary: 'certificate not trusted' });
     }
-    return new Failure(`${subject} failed: ${messageOf(error)}`, {
+    return new Failure(`${what} failed: ${messageOf(error)}`, {
       ...traits,
       summary: `network error ${code}`.trim(),
     });

@@ -1,7 +1,9 @@
+// What requests need from whoever runs them. A grant makes requests too, which is why tokens are declared here.
 import type { Secrets } from '../model/secrets.js';
-import type { TokenSource } from './auth/auth.js';
+import type { Transport } from './client.js';
+import type { Limiter } from './limiter.js';
 import type { HttpRequest } from './request.js';
-import type { HttpResponse } from './response.js';
+import type { HttpResponse, LargePages } from './response.js';
 
 /** One request and its answer. Both may hold secrets. */
 export interface Exchange {
@@ -20,11 +22,65 @@ export interface Observer {
   warned?(text: string): void;
 }
 
-/** What requests need from whoever runs them: an activity, or a command that runs without Temporal. */
+/** It comes from an activity, or from a command that runs without Temporal. */
 export interface HttpContext {
   tokens: TokenSource;
+  limiter: Limiter;
   secrets: Secrets;
   /** Asks for a stop: waits end at once, and a request in flight gets a moment to finish. */
   signal: AbortSignal;
   observer?: Observer;
+  /** On the thread that heartbeats: how pages are kept from blocking it, and from filling the memory. */
+  largePages?: LargePages;
+  /** In a thread that a read has moved to: the response that made it move. */
+  alreadyAnswered?(request: HttpRequest, transport: Transport): HttpResponse | undefined;
+}
+
+export interface Token {
+  value: string;
+  /** Counts the tokens of one credential, so that a worker can name the one that was refused. */
+  version: number;
+  expiresAt: number | null;
+  /** When to replace it, a little before it expires. */
+  renewAt: number | null;
+  /** Kept by the token source alone. */
+  refreshToken?: string;
+}
+
+/** What a token endpoint gave. */
+export interface Issued {
+  value: string;
+  lifetimeMs?: number;
+  refreshToken?: string;
+}
+
+/** How a person gives a client access in a browser. */
+export interface Consent {
+  redirectUri?: string;
+  /** The page to open. */
+  url(parameters: { redirect_uri: string; state: string; code_challenge: string }): string;
+  redeem(
+    parameters: { redirect_uri: string; code: string; code_verifier: string },
+    context: HttpContext,
+  ): Promise<Issued>;
+}
+
+/** A way to get tokens. */
+export interface Grant {
+  /** What makes it this credential and no other. Grants that are equal in it share one token. */
+  credential: unknown;
+  /** The credential's name, where a grant stands in for one in another thread. */
+  name?: string;
+  /** It spends a code or a refresh token, so only the keeper of its state may use it. */
+  singleUse?: boolean;
+  /** Its token is a login's, which servers end with 403 as well as with 401. */
+  isSession?: boolean;
+  consent?: Consent;
+  issue(context: HttpContext, refreshToken?: string): Promise<Issued>;
+}
+
+/** Hands out one token for each credential. */
+export interface TokenSource {
+  /** A token that is fit for use, and newer than `refused`. */
+  get(grant: Grant, context: HttpContext, refused?: Pick<Token, 'version'>): Promise<Token>;
 }

@@ -1,8 +1,9 @@
 import { Failure, type FailureTraits } from '../model/failure.js';
-import { NO_AUTH, type Auth, type Token } from './auth/auth.js';
+import { NO_AUTH, type Auth } from './auth/auth.js';
 import { DEFAULT_TRANSPORT, transmit, type Transport } from './client.js';
-import type { HttpContext } from './context.js';
-import { UNLIMITED, type Pace } from './pace.js';
+import type { HttpContext, Token } from './context.js';
+import type { RateLimit } from './limiter.js';
+import type { ReportedQuota } from './quota.js';
 import { describeRequest, originOf, resolveLink, type HttpRequest } from './request.js';
 import type { HttpResponse } from './response.js';
 import { statusFailure, traitsOf } from './status.js';
@@ -18,7 +19,8 @@ export interface Endpoint {
   /** The origins that may receive credentials. */
   origins: string[];
   auth?: Auth;
-  pace?: Pace;
+  limit?: RateLimit;
+  quota?: ReportedQuota;
   transport?: Transport;
   /** What an error status means, where the API differs from the usual. */
   classify?: (response: HttpResponse) => FailureTraits;
@@ -60,7 +62,8 @@ async function follow(
 ): Promise<HttpResponse> {
   const askedAt = performance.now();
   // Only now, with the token in hand: a wait for one would let paced requests bunch up behind it.
-  await (endpoint.pace ?? UNLIMITED).wait(context.signal);
+  await endpoint.quota?.wait(context.limiter, context.signal);
+  await context.limiter.turn(endpoint.limit, context.signal);
   context.observer?.throttled?.(Math.floor(performance.now() - askedAt));
   let request = first;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
@@ -68,7 +71,7 @@ async function follow(
       ? (endpoint.auth ?? NO_AUTH).apply(request, token)
       : withoutCredentials(request, context);
     const response = await observed(outgoing, endpoint.transport ?? DEFAULT_TRANSPORT, context);
-    endpoint.pace?.observe?.(response);
+    await endpoint.quota?.observe(response, context.limiter);
     const location = response.header('location');
     if (!REDIRECTS.includes(response.status) || location === undefined) return response;
     response.discard();
@@ -82,7 +85,8 @@ async function observed(request: HttpRequest, transport: Transport, context: Htt
   const started = performance.now();
   let response: HttpResponse | undefined;
   try {
-    return (response = await transmit(request, transport, context.signal));
+    return (response =
+      context.alreadyAnswered?.(request, transport) ?? (await transmit(request, transport, context.signal)));
   } finally {
     context.observer?.exchanged?.({ request, response, durationMs: performance.now() - started });
   }

@@ -1,9 +1,8 @@
 import { mapValues } from '../json/value.js';
-import { MASK, type Secrets } from '../model/secrets.js';
+import { isSecretName, MASK, type Secrets } from '../model/secrets.js';
 import type { Auth } from './auth/auth.js';
 import { originOf, type HttpRequest } from './request.js';
 
-const CREDENTIAL_HEADER = /authorization|cookie|token|secret|password|key/;
 /** What a signer adds beside the signature. */
 const OPEN_HEADER = /^(date|content-|x-log-)/;
 const SCHEME = /^[A-Za-z][\w-]{0,19} (?=\S)/;
@@ -22,9 +21,7 @@ export function masked({ method, url, headers, body }: HttpRequest, secrets: Sec
   return {
     method,
     url: origin + secrets.scrub(url.slice(origin.length)),
-    headers: mapValues(headers, (value, name) =>
-      secrets.scrub(CREDENTIAL_HEADER.test(name) ? maskHeader(value) : value),
-    ),
+    headers: mapValues(headers, (value, name) => secrets.scrub(isSecretName(name) ? maskHeader(value) : value)),
     body: body === undefined ? undefined : secrets.scrub(body),
   };
 }

@@ -2,9 +2,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure, type FailureTraits } from '../model/failure.js';
 import { SECOND } from '../model/window.js';
-import type { Pace } from './pace.js';
+import { waitUntil } from '../time/http-wait.js';
+import type { Limiter } from './limiter.js';
 import type { HttpResponse } from './response.js';
-import { traitsOf, waitUntil } from './status.js';
+import { traitsOf } from './status.js';
 
 /** A longer wait is left to a timer in the workflow. */
 const LONGEST_SLEEP_MS = 10 * SECOND;
@@ -18,24 +19,14 @@ export interface QuotaHeaders {
   retryAfter: string;
 }
 
-/** When each quota that is nearly used up will be refilled. */
-const refills = new Map<string, number>();
-
-export class Quota implements Pace {
+export class ReportedQuota {
   constructor(
-    private readonly key: string,
+    readonly key: string,
     private readonly headers: QuotaHeaders,
-    private readonly pace: Pace,
   ) {}
 
-  /** How long requests should rest, if they should. */
-  get restMs(): number | undefined {
-    const rest = (refills.get(this.key) ?? 0) - Date.now();
-    return rest > 0 ? rest : undefined;
-  }
-
-  async wait(signal: AbortSignal): Promise<void> {
-    const { restMs = 0 } = this;
+  async wait(limiter: Limiter, signal: AbortSignal): Promise<void> {
+    const restMs = await limiter.pausedMs(this.key);
     if (restMs > LONGEST_SLEEP_MS) {
       const message = `The API's quota is nearly used up. It is refilled in ${Math.ceil(restMs / SECOND)} s.`;
       throw new Failure(message, {
@@ -46,14 +37,13 @@ export class Quota implements Pace {
       });
     }
     if (restMs > 0) await sleep(restMs, undefined, { signal });
-    await this.pace.wait(signal);
   }
 
-  observe(response: HttpResponse): void {
+  async observe(response: HttpResponse, limiter: Limiter): Promise<void> {
     const reserve = Math.max(1, Number(response.header(this.headers.limit) ?? 0) * RESERVE);
     const isLow = Number(response.header(this.headers.remaining) ?? NaN) <= reserve;
     const rest = isLow ? this.#askedWait(response) : undefined;
-    if (rest) refills.set(this.key, Date.now() + rest);
+    if (rest) await limiter.pause(this.key, rest);
   }
 
   readonly classify = (response: HttpResponse): FailureTraits => {

@@ -15,7 +15,24 @@ export interface ResponseBody {
   discard(): void;
 }
 
+/** What a page may cost the thread that heartbeats. */
+export interface LargePages {
+  /** A body that must be decoded as a whole, and is longer than this, is left to another thread. */
+  inlineBytes: number;
+  /** Resolves when the process has room for this many more bytes of pages. It calls `onWait` if it has not yet. */
+  reserve(bytes: number, onWait: () => void): Promise<void>;
+}
+
+/** Ends a read on the thread that heartbeats, which goes on in another. It has the response if that arrived whole. */
+export class PageTooLarge extends Error {
+  constructor(readonly answered?: { response: HttpResponse; bytes: Buffer }) {
+    super('This page is too large for the thread that heartbeats.');
+  }
+}
+
 export class HttpResponse {
+  /** Set on a page of events. */
+  largePages?: LargePages;
   /** Reading it as text has met bytes that its charset does not have. */
   hasInvalidText = false;
   /** The token that its request was sent with. */
@@ -36,8 +53,15 @@ export class HttpResponse {
   }
 
   /** An answer that did not come over the wire. */
-  static of(request: HttpRequest, bytes: Buffer): HttpResponse {
-    return new HttpResponse(request, 200, {}, { chunks: Readable.from([bytes]), liftDeadline() {}, discard() {} });
+  static of(
+    request: HttpRequest,
+    bytes: Buffer,
+    status = 200,
+    headers: ResponseHeaders = {},
+    charset?: string,
+  ): HttpResponse {
+    const body = { chunks: Readable.from([bytes]), liftDeadline() {}, discard() {} };
+    return new HttpResponse(request, status, headers, body, charset);
   }
 
   /** The cookies that it sets, each as `name=value`. */
@@ -56,7 +80,19 @@ export class HttpResponse {
 
   /** The whole body. It may be asked for again. */
   bytes(): Promise<Buffer> {
-    return (this.#bytes ??= concatenate(this.#chunks));
+    return (this.#bytes ??= this.#collect());
+  }
+
+  async #collect(): Promise<Buffer> {
+    const { inlineBytes = Infinity, reserve } = this.largePages ?? {};
+    const all: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of this.#chunks) {
+      all.push(chunk);
+      // The time that it waits for memory is not the API's.
+      if ((size += chunk.length) > inlineBytes) await reserve!(chunk.length, this.body.liftDeadline);
+    }
+    return all.length === 1 ? all[0]! : Buffer.concat(all);
   }
 
   /** The first chunks of a body that is longer than `size`, or still arriving after `ms`. They are read again later. */
@@ -73,7 +109,7 @@ export class HttpResponse {
       if (next.done) return undefined;
       head.push(next.value);
     }
-    return Buffer.concat(head);
+    return head.length === 1 ? head[0] : Buffer.concat(head);
   }
 
   /** Puts the body through `change` before anyone reads it. */
@@ -84,6 +120,7 @@ export class HttpResponse {
   /** The whole body as UTF-8 without a byte order mark, whichever charset it declares. */
   async utf8(): Promise<Buffer> {
     const bytes = await this.bytes();
+    if (bytes.length > (this.largePages?.inlineBytes ?? Infinity)) throw new PageTooLarge({ response: this, bytes });
     if (this.encoding === 'utf-8' && bytes[0] !== BYTE_ORDER_MARK && isUtf8(bytes)) return bytes;
     return Buffer.from(this.#decoder()(bytes, false));
   }
@@ -136,10 +173,4 @@ export class HttpResponse {
   discard(): void {
     if (!this.#bytes) this.body.discard();
   }
-}
-
-async function concatenate(chunks: AsyncIterable<Buffer>): Promise<Buffer> {
-  const all: Buffer[] = [];
-  for await (const chunk of chunks) all.push(chunk);
-  return Buffer.concat(all);
 }

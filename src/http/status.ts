@@ -2,29 +2,12 @@
 import { STATUS_CODES } from 'node:http';
 import { Failure, type FailureTraits } from '../model/failure.js';
 import type { Secrets } from '../model/secrets.js';
-import { DAY, SECOND } from '../model/window.js';
+import { SECOND } from '../model/window.js';
+import { waitUntil } from '../time/http-wait.js';
 import { describeRequest } from './request.js';
 import type { HttpResponse } from './response.js';
 
 const QUOTA_PREFIXES = ['x-ratelimit', 'x-rate-limit', 'ratelimit'];
-
-/** A header that says when: seconds from now, a Unix time in seconds or milliseconds, or a date. */
-export function waitUntil(header: string | undefined, now: number): number | undefined {
-  if (!header?.trim()) return undefined;
-  const number = Number(header);
-  const time = Number.isNaN(number)
-    ? parseHttpDate(header)
-    : number > 1e12
-      ? number
-      : number * SECOND + (number > 1e9 ? 0 : now);
-  // A clock or a header that is far off must not park a connector for good.
-  return Number.isNaN(time) ? undefined : Math.min(Math.max(time - now, 0), DAY);
-}
-
-/** An HTTP date is in UTC, also in the asctime form, which does not say so. */
-function parseHttpDate(text: string): number {
-  return Date.parse(/\d\d:\d\d:\d\d \d{4}\s*$/.test(text) ? `${text} GMT` : text);
-}
 
 /** The single `RateLimit` header lists quotas as `"name";r=0;t=30`, and in older drafts as `remaining=0, reset=30`. */
 function waitInRateLimit(header = '', isRefused: boolean, now: number): number | undefined {

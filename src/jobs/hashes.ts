@@ -22,7 +22,7 @@ export interface Sender {
   job: string;
   order: number;
   destination: string;
-  manner: string;
+  settings: string;
 }
 
 export class ContentHashes {
@@ -41,7 +41,7 @@ export class ContentHashes {
 
   /** Two keys may share a number. As the content holds the key, that costs a repeat and hides no change. */
   of(key: string, json: string): Hashed {
-    return { object: numberFor(this.sender.destination + key), content: numberFor(this.sender.manner + json) };
+    return { object: numberFor(this.sender.destination + key), content: numberFor(this.sender.settings + json) };
   }
 
   /** The objects that differ from what was last sent under their keys, which may be earlier in this very list. */

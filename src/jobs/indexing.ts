@@ -53,7 +53,7 @@ export class Indexing {
       job: input.job,
       order: input.order,
       destination: sealer.digest([task.target, task.endpointtype]),
-      manner: sealer.digest([task.indexmethod, destination.settings, input.moves]),
+      settings: sealer.digest([task.indexmethod, destination.settings, input.moves]),
     });
   }
 

@@ -3,8 +3,8 @@ import type { Collection, DocumentChange, DocumentIndex } from '../delivery/docu
 import { sendInParts } from '../delivery/parts.js';
 import type { Batch } from '../delivery/target.js';
 import type { HttpContext } from '../http/context.js';
-import { JsonNode } from '../json/node.js';
 import { fingerprint } from '../json/digest.js';
+import { JsonNode } from '../json/node.js';
 import { Failure } from '../model/failure.js';
 import { isoTime } from '../model/window.js';
 import type { TaskOf } from './schema.js';

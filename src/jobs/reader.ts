@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Variable } from '../model/job.js';
 import type { Position } from '../model/page.js';
 import type { Sealed } from '../model/sealed.js';
-import type { DataSource, Statement } from '../sources/datasource.js';
+import type { DataSource, Statement } from './datasources/datasource.js';
 import type { TaskOf } from './schema.js';
 import { unfit, type Outcome, type TaskContext } from './task.js';
 import { Fields, parseTemplate, type Template } from './template.js';

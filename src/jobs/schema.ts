@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { cronPattern, timezone } from '../schema/cron.js';
 import { name } from '../schema/fields.js';
-import { labels } from '../sources/datasource.js';
+import { labels } from './datasources/datasource.js';
 
 const MAX_TASKS = 100;
 

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { toLines } from '../delivery/target.js';
+import { toLines } from '../json/lines.js';
 import { JsonNode } from '../json/node.js';
 import { codeOf, Failure } from '../model/failure.js';
 import type { Variable } from '../model/job.js';

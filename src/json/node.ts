@@ -93,6 +93,12 @@ export class JsonNode {
     return this.type === 'object' ? parts.filter((_, index) => index % 2 === 1) : parts;
   }
 
+  /** Like `children`, one at a time, for a list that may have millions. */
+  *elements(): Generator<JsonNode> {
+    if (this.type !== 'array') return yield* this.children();
+    for (let element = this.#firstPart(); element; element = this.#partAfter(element)) yield element;
+  }
+
   entries(): [key: string, value: JsonNode][] {
     const parts = this.type === 'object' ? this.#parts() : [];
     return Array.from({ length: parts.length / 2 }, (_, index) => [parts[2 * index]!.text, parts[2 * index + 1]!]);
@@ -120,18 +126,29 @@ export class JsonNode {
 
   /** Everything directly inside a container: elements, or keys and values in turn. */
   #parts(): JsonNode[] {
-    const { bytes, tape } = this.#document;
     const parts: JsonNode[] = [];
-    if (!opensContainer(bytes[this.#start])) return parts;
-    let slot = this.#slot + 2;
-    for (let at = skipSpace(bytes, this.#start + 1); at < this.#end - 1;) {
-      const isContainer = opensContainer(bytes[at]);
-      const end = isContainer ? tape.slots[slot]! : scanScalar(bytes, tape.words, at);
-      parts.push(new JsonNode(this.#document, at, end, slot));
-      if (isContainer) slot = tape.slots[slot + 1]!;
-      at = skipSpace(bytes, skipSpace(bytes, end) + 1);
-    }
+    for (let part = this.#firstPart(); part; part = this.#partAfter(part)) parts.push(part);
     return parts;
+  }
+
+  #firstPart(): JsonNode | undefined {
+    const { bytes } = this.#document;
+    return opensContainer(bytes[this.#start])
+      ? this.#partAt(skipSpace(bytes, this.#start + 1), this.#slot + 2)
+      : undefined;
+  }
+
+  #partAfter(part: JsonNode): JsonNode | undefined {
+    const { bytes, tape } = this.#document;
+    const slot = opensContainer(bytes[part.#start]) ? tape.slots[part.#slot + 1]! : part.#slot;
+    return this.#partAt(skipSpace(bytes, skipSpace(bytes, part.#end) + 1), slot);
+  }
+
+  #partAt(at: number, slot: number): JsonNode | undefined {
+    if (at >= this.#end - 1) return undefined;
+    const { bytes, tape } = this.#document;
+    const end = opensContainer(bytes[at]) ? tape.slots[slot]! : scanScalar(bytes, tape.words, at);
+    return new JsonNode(this.#document, at, end, slot);
   }
 }
 

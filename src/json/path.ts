@@ -57,11 +57,20 @@ export class JsonPath {
 
   /** Everything that the path finds in a value, or in each value of a JSON-lines text. */
   all(from: JsonNode | JsonNode[]): JsonNode[] {
-    let nodes = Array.isArray(from) ? from : [from];
-    for (const step of this.#steps) {
+    return this.#follow(this.#steps, Array.isArray(from) ? from : [from]);
+  }
+
+  #follow(steps: Step[], nodes: JsonNode[]): JsonNode[] {
+    for (const step of steps) {
       nodes = nodes.length === 1 ? follow(step, nodes[0]!) : nodes.flatMap((node) => follow(step, node));
     }
     return nodes;
+  }
+
+  /** Like `all`. Where the path ends in `[*]`, as many do, the matches come one at a time. */
+  *each(from: JsonNode[]): Generator<JsonNode> {
+    if (this.#steps.at(-1) !== 'children') return yield* this.all(from);
+    for (const node of this.#follow(this.#steps.slice(0, -1), from)) yield* node.elements();
   }
 
   /** The last match that is not null: of several cursors, the newest. */

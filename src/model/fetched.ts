@@ -7,6 +7,7 @@ import { addCounts, pagesOfWindow } from './progress.js';
 import { narrowedBy, narrowingAfter, remedyFor, type Remedy } from './refusals.js';
 import { rereadsAfter } from './rereads.js';
 import { halvesOf, type Schedule } from './schedule.js';
+import type { Window } from './window.js';
 
 /** These may concern only the past that a sweep asks for. Any other failure would stop live polling as well. */
 const OWN_TO_A_SWEEP: FailureKind[] = ['status', 'network', 'response'];
@@ -22,6 +23,7 @@ export function recordFetch(
 ): FailureReport | undefined {
   const { progress, failure, pauseMs } = result;
   tally(poller, poll, pass, result, now);
+  if (progress.window && progress.window.from > pass.window.from) moveOn(poller, poll, pass, progress.window);
   if (progress.done) return finishPass(poller, poll, pass, schedule, now);
   if (!failure) return undefined;
 
@@ -62,6 +64,16 @@ function tally(poller: Poller, poll: Poll, pass: OpenPass, result: FetchResult, 
   Object.assign(pass, { progress, failures, deaths, stuck: pass.stuck && pages === 0 });
   poller.dueAt = now + pauseMs;
   if (askedMs) poller.notBefore = now + askedMs;
+}
+
+/** The fetch has gathered whole windows, and has come to a later one. */
+function moveOn(poller: Poller, poll: Poll, pass: OpenPass, window: Window): void {
+  const { from } = pass.window;
+  poller.cursor = window.from;
+  poller.coverage = withCollected(poller.coverage, { from: pass.expiredTo ?? from, to: window.from });
+  poller.unsettled = withRange(poller.unsettled, { from: Math.max(from, pass.settledTo), to: window.from });
+  poll.span = { from: poll.span?.from ?? from, to: window.to };
+  Object.assign(pass, { window, expiredTo: undefined, refusedAfter: undefined });
 }
 
 function remedyOf(failure: FailureReport, poller: Poller, pass: OpenPass, schedule: Schedule): Remedy {

@@ -1,6 +1,5 @@
 import type { FailureReport } from './failure.js';
 import type { Position } from './page.js';
-import type { ConfigRef } from './plan.js';
 import { startingAt, type Progress } from './progress.js';
 import type { Sealed } from './sealed.js';
 import type { Window } from './window.js';
@@ -30,7 +29,7 @@ export function newPass(id: string, window: Window, position: Sealed<Position> |
   return { id, window, progress: startingAt(position), failures: 0 };
 }
 
-/** What the fetch activity is asked to do: deliver the next run of pages of a pass. */
+/** What the fetch activity is asked to do: deliver the next pages of a pass. */
 export interface FetchInput {
   device: string;
   connector: string;
@@ -39,7 +38,9 @@ export interface FetchInput {
   stream: string;
   pass: Pass;
   maxPages?: number;
-  /** The poll request that this run serves. */
+  /** For a target that gathers, the fetch may go on to the following windows, of this length and up to this time. */
+  backlog?: { windowMs: number; to: number };
+  /** The poll request that this fetch serves. */
   request?: string;
   /** The window has been read before, and will not wait for a record that is gone. */
   isRepeat?: boolean;
@@ -48,12 +49,12 @@ export interface FetchInput {
 }
 
 export interface FetchResult {
-  /** For people who read the history: what this run delivered. */
+  /** For people who read the history: what this fetch delivered. */
   brought?: string;
   progress: Progress;
   failures: number;
   failure?: FailureReport;
-  /** The rest to take before the next run. A failure without one has used up its retries. */
+  /** The rest to take before the next fetch. A failure without one has used up its retries. */
   pauseMs?: number;
   /** How much of that rest the API asked for. No change of config cuts it short. */
   askedMs?: number;
@@ -71,3 +72,9 @@ export interface FetchHeartbeat extends FetchResult {
 }
 
 export type WaitedFor = 'the API' | 'the targets';
+
+/** Tells an activity which workflow to ask for the config, so that the config is in history only once. */
+export interface ConfigRef {
+  holder: string;
+  revision: string;
+}

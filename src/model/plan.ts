@@ -12,12 +12,6 @@ export interface SealedConfig {
   parts?: string[];
 }
 
-/** Tells an activity which workflow to ask for the config, so that the config is in history only once. */
-export interface ConfigRef {
-  holder: string;
-  revision: string;
-}
-
 /** What a workflow may know about the connector that it drives. */
 export interface ConnectorPlan {
   name: string;

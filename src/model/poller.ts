@@ -3,7 +3,7 @@ import { withGap, withoutRange, withRange, type Coverage, type Gap, type GapCaus
 import type { Ending } from './ending.js';
 import type { FailureReport } from './failure.js';
 import type { Position } from './page.js';
-import { newPass, type Pass } from './pass.js';
+import { newPass, type FetchInput, type Pass } from './pass.js';
 import type { PollRequest } from './plan.js';
 import { NO_COUNTS, type Counts } from './progress.js';
 import type { Narrowing } from './refusals.js';
@@ -12,7 +12,7 @@ import { pauseAfter } from './retry.js';
 import { firstCursor, horizon, nextWindow, sweepSpan, type Schedule } from './schedule.js';
 import type { Sealed } from './sealed.js';
 import type { Retrying, Warning } from './status.js';
-import { cut, type Window } from './window.js';
+import { startOfUnit, type Window } from './window.js';
 
 /** One poll: it finishes the open pass, catches up to the time at which it began, and sweeps. */
 export interface Poll {
@@ -102,7 +102,7 @@ export function beginPoll(poller: Poller, schedule: Schedule, now: number): Poll
 /** Gives up what the API no longer holds. A window that is half read goes on, or it might never be finished. */
 function expire(poller: Poller, { retentionMs, resolution }: Schedule, now: number): Gap | undefined {
   const { cursor, pass } = poller;
-  const oldest = cut(now - (retentionMs ?? now), resolution);
+  const oldest = startOfUnit(now - (retentionMs ?? now), resolution);
   if (cursor === null || cursor >= oldest) return undefined;
   const isUnderWay = pass && !pass.sweeping && pass.progress.sequence > 0 && !poller.failure?.refused;
   if (!poller.version || !isUnderWay) return skipTo(poller, oldest, 'retention passed');
@@ -135,6 +135,14 @@ export function nextPass(poller: Poller, poll: Poll, schedule: Schedule, newId: 
   return poller.pass;
 }
 
+/** The windows after the open one, if the same poll is going to read them. */
+export function backlogOf({ pass, narrowing }: Poller, poll: Poll, schedule: Schedule): FetchInput['backlog'] {
+  const to = horizon(schedule, poll.beganAt);
+  if (!pass || pass.sweeping || pass.window.to >= to || schedule.bounds !== 'both' || schedule.persistent)
+    return undefined;
+  return { windowMs: narrowing?.windowMs ?? schedule.windowMs, to };
+}
+
 function windowAhead(poller: Poller, poll: Poll, schedule: Schedule): Window | undefined {
   const end = horizon(schedule, poll.beganAt);
   if (schedule.bounds === 'none') {
@@ -154,7 +162,7 @@ function windowToSweep(poller: Poller, poll: Poll, schedule: Schedule, narrowed:
     const span = sweepSpan(schedule, horizon(schedule, poll.beganAt), isDue);
     poll.sweep = span ? withRange(isDue ? poller.unsettled : [], span) : [];
   }
-  const oldest = cut(poll.beganAt - (schedule.retentionMs ?? poll.beganAt), schedule.resolution);
+  const oldest = startOfUnit(poll.beganAt - (schedule.retentionMs ?? poll.beganAt), schedule.resolution);
   const [next] = withoutRange(poll.sweep, { from: 0, to: oldest });
   const window = next && nextWindow(narrowed, next.from, next.to);
   if (window) poll.sweep = withoutRange(poll.sweep, window);
@@ -199,7 +207,7 @@ export type CursorMove = { time: number } | { position: Sealed<Position> } | { r
 
 export function moveCursor(poller: Poller, move: CursorMove, schedule: Schedule, now: number): void {
   if ('time' in move) {
-    skipTo(poller, cut(move.time, schedule.resolution), 'cursor moved by hand');
+    skipTo(poller, startOfUnit(move.time, schedule.resolution), 'cursor moved by hand');
   } else if ('reset' in move) {
     skipTo(poller, firstCursor(schedule, now), 'cursor moved by hand');
   }

@@ -1,6 +1,7 @@
 import type { Doubt, Ending } from './ending.js';
 import type { Position } from './page.js';
 import type { Sealed } from './sealed.js';
+import type { Window } from './window.js';
 
 export interface Counts {
   /** Events passed on to pipelines and targets, which is all but the duplicates. */
@@ -43,6 +44,8 @@ export interface Progress {
   request?: string;
   /** The totals at the first page of the window, if the pass has read something before it. */
   base?: { pages: number; counts: Counts };
+  /** The window that it has gone on to, after finishing all those from the pass's own up to that one. */
+  window?: Window;
   ending?: Ending;
   doubt?: Doubt;
 }

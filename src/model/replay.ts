@@ -7,13 +7,13 @@ import { narrowedBy, narrowingAfter, type Narrowing } from './refusals.js';
 import { rereadsAfter, type Rereads } from './rereads.js';
 import { halvesOf, horizon, type Schedule } from './schedule.js';
 import type { Warning } from './status.js';
-import { cut, windowFrom, type Window } from './window.js';
+import { startOfUnit, windowFrom, type Window } from './window.js';
 
 /** The end of a range that follows the present. */
 export const OPEN_END = Date.UTC(9000, 0);
 /** State must stay small. A failed chunk beyond this many begins again at its first page. */
 const MOST_SAVED_CHUNKS = 100;
-/** And a run ends when its failures have cut the range into this many pieces. */
+/** And a round ends when its failures have cut the range into this many pieces. */
 const MOST_GAPS = 2000;
 
 export interface ReplayPlan {
@@ -32,7 +32,7 @@ export interface Chunk {
   pass: Pass;
   /** Chunks of one lane never overlap, so they share a journal and a file. */
   lane: number;
-  /** An earlier run failed at its current page. */
+  /** An earlier round failed at its current page. */
   stuck: boolean;
 }
 
@@ -51,7 +51,7 @@ export interface ChunkRules {
 }
 
 /** One walk over all that is pending. */
-export interface Run {
+export interface Round {
   beganAt: number;
   request?: string;
   tried: Window[];
@@ -66,7 +66,8 @@ export interface Replay {
   coverage: Coverage;
   /** Chunks that were stopped or failed, and go on from their saved page. */
   saved: Chunk[];
-  run: Run | null;
+  /** The round in progress. */
+  run: Round | null;
   dueAt: number | null;
   counts: Counts;
   lastSuccessAt: number | null;
@@ -102,14 +103,15 @@ export function replayObstacle({ bounds, persistent }: Schedule): string | undef
 /** Ranges grow outwards to the whole units that the API's time format can express. */
 export function inWholeUnits(ranges: Window[], { resolution }: Schedule, onto: Window[] = []): Window[] {
   return ranges
-    .map(({ from, to }) => ({ from: cut(from, resolution), to: cut(to - 1, resolution, 1) }))
+    .map(({ from, to }) => ({ from: startOfUnit(from, resolution), to: startOfUnit(to - 1, resolution, 1) }))
     .reduce(withRange, onto);
 }
 
 /** The part of `ranges` that the API can answer at `time`. */
 export function withinReach(ranges: Window[], schedule: Schedule, time: number): Window[] {
   const past = withoutRange(ranges, { from: horizon(schedule, time), to: Infinity });
-  const oldest = schedule.retentionMs === undefined ? -Infinity : cut(time - schedule.retentionMs, schedule.resolution);
+  const oldest =
+    schedule.retentionMs === undefined ? -Infinity : startOfUnit(time - schedule.retentionMs, schedule.resolution);
   return withoutRange(past, { from: -Infinity, to: oldest });
 }
 
@@ -141,9 +143,9 @@ export function want(replay: Replay, plan: ReplayPlan, schedule: Schedule, isAdd
   );
 }
 
-export function beginRun(replay: Replay, schedule: Schedule, now: number, request?: string): Run {
+export function beginRound(replay: Replay, schedule: Schedule, now: number, request?: string): Round {
   if (schedule.retentionMs !== undefined) {
-    const oldest = cut(now - schedule.retentionMs, schedule.resolution);
+    const oldest = startOfUnit(now - schedule.retentionMs, schedule.resolution);
     for (const lost of withoutRange(pending(replay), { from: oldest, to: Infinity })) {
       replay.coverage = withGap(replay.coverage, { ...lost, cause: 'retention passed' });
       replay.wanted = withoutRange(replay.wanted, lost);
@@ -157,15 +159,15 @@ export function beginRun(replay: Replay, schedule: Schedule, now: number, reques
 /** The chunk to start now, given the lanes that are busy. */
 export function takeChunk(
   replay: Replay,
-  run: Run,
+  round: Round,
   plan: ReplayPlan,
   schedule: Schedule,
   busy: number[],
   newId: () => string,
 ): Chunk | undefined {
-  if (run.isHopeless || replay.coverage.gaps.length > MOST_GAPS) return undefined;
+  if (round.isHopeless || replay.coverage.gaps.length > MOST_GAPS) return undefined;
   const isUntried = ({ pass: { window } }: Chunk): boolean =>
-    run.tried.every(({ from, to }) => to <= window.from || from >= window.to);
+    round.tried.every(({ from, to }) => to <= window.from || from >= window.to);
   // One that was interrupted goes first and in its own lane, whose journal may know more of it than Temporal does.
   const interrupted = replay.saved.find((chunk) => !chunk.stuck && !busy.includes(chunk.lane));
   if (!interrupted && busy.length >= plan.concurrency) return undefined;
@@ -182,13 +184,13 @@ export function takeChunk(
   const [window] = saved
     ? [saved.pass.window]
     : chunksOf(
-        withinReach(run.tried.reduce(withoutRange, pending(replay)), schedule, run.beganAt),
+        withinReach(round.tried.reduce(withoutRange, pending(replay)), schedule, round.beganAt),
         Math.min(plan.chunkMs, replay.narrowing?.windowMs ?? Infinity),
         schedule,
       );
   if (!window) return undefined;
   replay.saved = replay.saved.filter((chunk) => chunk !== saved);
-  run.tried = withRange(run.tried, window);
+  round.tried = withRange(round.tried, window);
   const hasFailed = replay.coverage.gaps.some(
     ({ cause, from, to }) => cause === 'chunk failed' && from < window.to && window.from < to,
   );
@@ -197,7 +199,7 @@ export function takeChunk(
 
 export function recordChunk(
   replay: Replay,
-  run: Run,
+  round: Round,
   chunk: Chunk,
   { pass, failure, isTooLong, warning }: ChunkResult,
   { schedule, chunkMs }: { schedule: Schedule; chunkMs: number },
@@ -205,8 +207,8 @@ export function recordChunk(
 ): void {
   const counts = addCounts(pass.progress.counts, chunk.pass.progress.counts, -1);
   replay.counts = addCounts(replay.counts, counts);
-  run.counts = addCounts(run.counts, counts);
-  run.pages += Math.max(pass.progress.pages - chunk.pass.progress.pages, 0);
+  round.counts = addCounts(round.counts, counts);
+  round.pages += Math.max(pass.progress.pages - chunk.pass.progress.pages, 0);
   replay.dueAt = now;
   if (counts.events > 0) replay.lastEventAt = now;
   if (warning) replay.warning = { text: warning, at: now };
@@ -221,13 +223,13 @@ export function recordChunk(
     replay.rereads = undefined;
   } else if (isTooLong) {
     replay.narrowing = narrowedBy(pass, schedule, now);
-    run.tried = withoutRange(run.tried, pass.window);
+    round.tried = withoutRange(round.tried, pass.window);
   } else if (failure) {
     if (failure.refused && replay.narrowing && !halvesOf(pass.window, schedule))
-      giveUpHalving(replay, run, pass, chunkMs);
+      giveUpHalving(replay, round, pass, chunkMs);
     replay.coverage = withGap(replay.coverage, { ...pass.window, cause: 'chunk failed' });
     replay.failure = failure;
-    run.isHopeless ||= !failure.refused && ['credential', 'config', 'target'].includes(failure.kind);
+    round.isHopeless ||= !failure.refused && ['credential', 'config', 'target'].includes(failure.kind);
     const isWorthSaving = pass.progress.sequence > 0 && replay.saved.length < MOST_SAVED_CHUNKS;
     if (isWorthSaving) replay.saved.push({ ...chunk, pass: { ...pass, failures: 0 }, stuck: true });
   } else {
@@ -235,9 +237,9 @@ export function recordChunk(
   }
 }
 
-/** Even one unit is refused, so the rest of its chunk is left to the next run, and not tried unit by unit. */
-function giveUpHalving(replay: Replay, run: Run, { window }: Pass, chunkMs: number): void {
+/** Even one unit is refused, so the rest of its chunk is left to the next round, and not tried unit by unit. */
+function giveUpHalving(replay: Replay, round: Round, { window }: Pass, chunkMs: number): void {
   const failed = replay.coverage.gaps.find(({ from, to }) => from <= window.from && window.from < to);
-  run.tried = withRange(run.tried, { ...window, to: Math.min(window.from + chunkMs, failed?.to ?? window.to) });
+  round.tried = withRange(round.tried, { ...window, to: Math.min(window.from + chunkMs, failed?.to ?? window.to) });
   replay.narrowing = undefined;
 }

@@ -1,5 +1,5 @@
 import type { Retry } from './retry.js';
-import { cut, HOUR, windowFrom, type Resolution, type Window } from './window.js';
+import { HOUR, startOfUnit, windowFrom, type Resolution, type Window } from './window.js';
 
 /** When a connector polls and which windows it asks for. It holds nothing secret. */
 export interface Schedule {
@@ -29,16 +29,16 @@ export interface Schedule {
 
 /** The end of the last whole unit that a poll begun at `time` may read. */
 export function horizon(schedule: Schedule, time: number): number {
-  return cut(time - schedule.delayMs, schedule.resolution);
+  return startOfUnit(time - schedule.delayMs, schedule.resolution);
 }
 
 /** Where a connector with no stored cursor begins. */
 export function firstCursor(schedule: Schedule, now: number): number {
   const { resolution, windowMs } = schedule;
-  if (schedule.firstCursor !== undefined) return cut(schedule.firstCursor, resolution);
+  if (schedule.firstCursor !== undefined) return startOfUnit(schedule.firstCursor, resolution);
   const end = horizon(schedule, now);
   // Rounded up, so that the first poll is one window and not two.
-  return Math.min(cut(end - windowMs - 1, resolution, 1), cut(end, resolution, -1));
+  return Math.min(startOfUnit(end - windowMs - 1, resolution, 1), startOfUnit(end, resolution, -1));
 }
 
 /** The window after `cursor`, if a whole unit lies before `limit`. Without an end bound, one window takes it all. */
@@ -51,7 +51,7 @@ export function nextWindow(schedule: Schedule, cursor: number, limit: number): W
 /** The window that a connector with no stored cursor asks for first. */
 export function firstWindow(schedule: Schedule, now: number): Window {
   const from = firstCursor(schedule, now);
-  return nextWindow(schedule, from, horizon(schedule, now)) ?? { from, to: cut(from, schedule.resolution, 1) };
+  return nextWindow(schedule, from, horizon(schedule, now)) ?? { from, to: startOfUnit(from, schedule.resolution, 1) };
 }
 
 /** The span that a poll reads again without moving the cursor: the lookback, and a long unit that is still open. */
@@ -59,8 +59,8 @@ export function sweepSpan(schedule: Schedule, end: number, withLookback: boolean
   const { resolution, lookbackMs = 0 } = schedule;
   if (!schedule.deduplicated || schedule.persistent || schedule.bounds === 'none') return undefined;
   const isLong = typeof resolution !== 'number' || resolution >= HOUR;
-  const from = withLookback ? cut(end - lookbackMs, resolution) : end;
-  const to = isLong ? cut(end, resolution, 1) : end;
+  const from = withLookback ? startOfUnit(end - lookbackMs, resolution) : end;
+  const to = isLong ? startOfUnit(end, resolution, 1) : end;
   return from < to ? { from, to } : undefined;
 }
 

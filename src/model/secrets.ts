@@ -2,6 +2,15 @@ import { oneLine } from './wording.js';
 
 export const MASK = '***';
 
+const SECRET_NAME =
+  /authoriz|authentic|(?<!o)auth(?![a-z\d])|cookie|token(?!_?(ur[li]|endpoint))|secret|pass(w|ph|code|(?![a-z]))|pwd|credential|appid/i;
+const KEY_NAME = /(?<!(sort|partition|primary|foreign|cache|mon)[_-]?)key(?!word|board|id$)/i;
+
+/** Whether a header, a variable or a property is named as if it held a secret. */
+export function isSecretName(name: string): boolean {
+  return SECRET_NAME.test(name) || KEY_NAME.test(name);
+}
+
 /** Masking a shorter value would shred ordinary words, and give the value away by doing so. */
 const SHORTEST = 4;
 const MOST_TOKENS = 256;

@@ -9,6 +9,9 @@ import type { Window } from './window.js';
 /** A connector that has not advanced for this long is no longer in a blip. */
 export const SLOW_MS = 15_000;
 
+/** Twice the time in which another worker takes over from a dead one. */
+export const LATE_MS = 12_000;
+
 export type ConnectorState = 'running' | 'failing' | 'disabled' | 'stopped' | 'done';
 
 /** A page that has failed within a poll that goes on. */

@@ -13,7 +13,7 @@ export interface Window {
 export type Resolution = number | 'month' | 'year';
 
 /** The start of the unit that lies `units` steps from the one that holds `time`. */
-export function cut(time: number, resolution: Resolution, units = 0): number {
+export function startOfUnit(time: number, resolution: Resolution, units = 0): number {
   if (typeof resolution === 'number') return (Math.floor(time / resolution) + units) * resolution;
   const date = new Date(time);
   return resolution === 'month'
@@ -23,7 +23,7 @@ export function cut(time: number, resolution: Resolution, units = 0): number {
 
 /** The window that starts at `from`: `length` long at most, but one unit at least, and never past `limit`. */
 export function windowFrom(from: number, length: number, limit: number, resolution: Resolution): Window {
-  const to = Math.max(cut(Math.min(from + length, limit), resolution), cut(from, resolution, 1));
+  const to = Math.max(startOfUnit(Math.min(from + length, limit), resolution), startOfUnit(from, resolution, 1));
   return { from, to: Math.min(to, limit) };
 }
 

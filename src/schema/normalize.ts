@@ -112,9 +112,9 @@ function unwrapped(schema: Schema): Schema {
 }
 
 /** What tells the options of a plain union apart, for a schema or a value. */
-function shapeOf(subject: unknown): string {
-  if (subject instanceof z.ZodType) return { record: 'object', enum: 'string' }[subject.type as string] ?? subject.type;
-  return Array.isArray(subject) ? 'array' : typeof subject;
+function shapeOf(given: unknown): string {
+  if (given instanceof z.ZodType) return { record: 'object', enum: 'string' }[given.type as string] ?? given.type;
+  return Array.isArray(given) ? 'array' : typeof given;
 }
 
 function withoutBlanks(object: JsonObject): JsonObject {

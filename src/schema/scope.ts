@@ -19,25 +19,37 @@ export interface Problem {
   message: string;
 }
 
+const MOST_ERRORS = 1000;
+
+/** What all the scopes of one config share. */
+interface Findings {
+  problems: Problem[];
+  errors: number;
+  told: Set<string>;
+  muted: Set<string>;
+}
+
 interface Place {
   locate: Locator;
   path: Key[];
   /** What the problem is about: `device "okta"`, `connector "SystemLog"`. */
-  subjects: string[];
-  /** The path from the last subject on. */
+  owners: string[];
+  /** The path from the last owner on. */
   field: Key[];
 }
 
 /** A place in a config. Every problem is reported through one, and so knows its file, line and field. */
 export class Scope {
   private constructor(
-    readonly problems: Problem[],
-    private readonly muted: Set<string>,
+    private readonly findings: Findings,
     private readonly place: Place,
   ) {}
 
   static root(locate: Locator = () => undefined): Scope {
-    return new Scope([], new Set(), { locate, path: [], subjects: [], field: [] });
+    return new Scope(
+      { problems: [], errors: 0, told: new Set(), muted: new Set() },
+      { locate, path: [], owners: [], field: [] },
+    );
   }
 
   get location(): Location | undefined {
@@ -46,7 +58,16 @@ export class Scope {
 
   /** Errors so far, anywhere: compare it before and after a step to learn whether that step failed. */
   get errorCount(): number {
-    return this.problems.filter(({ severity }) => severity === 'error').length;
+    return this.findings.errors;
+  }
+
+  get problems(): Problem[] {
+    return this.findings.problems;
+  }
+
+  /** No further error would be listed, so there is no use in looking for one. */
+  get isFull(): boolean {
+    return this.findings.errors > MOST_ERRORS;
   }
 
   at(...keys: Key[]): Scope {
@@ -55,7 +76,7 @@ export class Scope {
 
   /** Names what lies here, such as a device; fields are then named from here on. */
   about(kind: string, name: string): Scope {
-    return this.#with({ subjects: [...this.place.subjects, `${kind} "${name}"`] }).unnamed();
+    return this.#with({ owners: [...this.place.owners, `${kind} "${name}"`] }).unnamed();
   }
 
   /** The same place, with the path so far left out of messages. */
@@ -77,13 +98,13 @@ export class Scope {
 
   /** `message` goes on from the field's name: `is missing.` Returns nothing, so that a parser can end with it. */
   error(message: string): undefined {
-    if (!this.muted.has(this.#key)) this.#report('error', message);
+    if (!this.findings.muted.has(this.#key)) this.#report('error', message);
     return undefined;
   }
 
   /** Drops later errors about this field: its value could not be had, so they would only be noise. */
   mute(): void {
-    this.muted.add(this.#key);
+    this.findings.muted.add(this.#key);
   }
 
   get #key(): string {
@@ -95,19 +116,29 @@ export class Scope {
   }
 
   #report(severity: Problem['severity'], text: string): void {
+    if (this.isFull) return void (this.findings.errors += severity === 'error' ? 1 : 0);
     const field = this.place.field
       .map((key) => (typeof key === 'number' ? `[${key}]` : `.${key}`))
       .join('')
       .replace(/^\./, '');
-    const subject = this.place.subjects.join(', ');
-    const message = `${subject && `${subject}: `}${field && `${field} `}${text}`;
+    const owner = this.place.owners.join(', ');
+    const message = `${owner && `${owner}: `}${field && `${field} `}${text}`;
     const { file, line } = this.location ?? {};
-    if (this.problems.some((problem) => problem.message === message && problem.line === line)) return;
-    this.problems.push({ severity, file, line, field, message });
+    const { told, problems } = this.findings;
+    if (told.has(`${line} ${message}`)) return;
+    told.add(`${line} ${message}`);
+    if (severity === 'error') this.findings.errors++;
+    problems.push({
+      severity,
+      file,
+      line,
+      field,
+      message: this.isFull ? `There are more than ${MOST_ERRORS} errors. The rest are not listed.` : message,
+    });
   }
 
   #with(change: Partial<Place>): Scope {
-    return new Scope(this.problems, this.muted, { ...this.place, ...change });
+    return new Scope(this.findings, { ...this.place, ...change });
   }
 }
 

@@ -1,8 +1,6 @@
 // Where a device's properties hold credentials, so that a read can withhold them and a save can keep them.
 import { mapStrings, type JsonObject } from '../json/value.js';
-
-export const CREDENTIAL_NAME =
-  /authorization|^auth$|cookie|token(?!_?(ur[li]|endpoint))|secret|passw|pwd|credential|(^|api|private|[^a-z])key$|appid/i;
+import { isSecretName } from '../model/secrets.js';
 
 /** `place` names where the secret stands, in a way that other changes to the device leave alone. */
 export type Replace = (secret: string, place: string) => string;
@@ -16,9 +14,9 @@ export interface Credentials {
 
 /** For a type whose credentials are known by the names of their keys. */
 export const NAMED_CREDENTIALS: Credentials = {
-  names: (properties) => Object.keys(properties).filter((key) => CREDENTIAL_NAME.test(key)),
+  names: (properties) => Object.keys(properties).filter((key) => isSecretName(key)),
   mapLiterals: (properties, replace) =>
     mapStrings(properties, (text, path) =>
-      path.length > 1 && CREDENTIAL_NAME.test(String(path.at(-1))) ? replace(text, path.join('.').toLowerCase()) : text,
+      path.length > 1 && isSecretName(String(path.at(-1))) ? replace(text, path.join('.').toLowerCase()) : text,
     ) as JsonObject,
 };

@@ -1,13 +1,14 @@
-// Reading outside Temporal: the same sources and retry rules, with the waits taken in this process.
+// Reading outside Temporal: the same sources and polling rules, with the waits taken in this process.
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { TokenSource } from '../http/auth/auth.js';
 import type { HttpContext } from '../http/context.js';
-import { Failure, UserError } from '../model/failure.js';
-import type { Page, Position } from '../model/page.js';
-import { pauseAfter, retryDelay, type Retry } from '../model/retry.js';
-import { firstCursor, horizon, nextWindow } from '../model/schedule.js';
+import { Failure, UserError, type FailureReport } from '../model/failure.js';
+import { recordFetch } from '../model/fetched.js';
+import type { Position } from '../model/page.js';
+import type { FetchResult, Pass } from '../model/pass.js';
+import { beginPoll, endPoll, newPoller, nextPass, type Poller } from '../model/poller.js';
+import { retryDelay, type Retry } from '../model/retry.js';
 import type { Secrets } from '../model/secrets.js';
-import type { Window } from '../model/window.js';
 import { notKnown } from '../schema/spelling.js';
 import type { Connector, DeviceConnectors, Query, Rows } from './source.js';
 
@@ -17,10 +18,7 @@ export interface LiveDevice extends DeviceConnectors {
 }
 
 /** What a live read needs from whoever asks for it. */
-export interface Caller {
-  tokens: TokenSource;
-  signal: AbortSignal;
-}
+export type Caller = Pick<HttpContext, 'tokens' | 'limiter' | 'signal'>;
 
 export type Notice =
   | { type: 'Snapshot' | 'Update'; rows: Buffer[] }
@@ -71,58 +69,60 @@ export async function* subscribeLive(
 ): AsyncGenerator<Notice> {
   const [device, connector] = locate(devices, path, (candidate, own) => candidate.subscribe?.(own));
   const { schedule } = connector;
-  const poll = poller(connector, from ?? firstCursor(schedule, Date.now()), contextOf(device, caller));
-  let dueAt = Date.now() + schedule.intervalMs;
-  try {
-    for await (const { events } of poll(true)) yield { type: 'Snapshot', rows: events };
-  } catch (error) {
-    throw scrubbed(error, device);
-  }
-  yield { type: 'SnapshotComplete' };
+  const context = contextOf(device, caller);
+  const poller: Poller = { ...newPoller(), version: 2, cursor: from ?? null };
+  const isDue = (): Promise<boolean> =>
+    sleep(Math.max(poller.dueAt - Date.now(), 0), true, { signal: caller.signal }).catch(() => false);
 
-  for (let failedPolls = 0; ;) {
-    await sleep(Math.max(dueAt - Date.now(), 0), undefined, { signal: caller.signal }).catch(() => {});
-    if (caller.signal.aborted) return;
-    dueAt = Date.now() + schedule.intervalMs;
-    try {
-      for await (const { events, pauseMs = 0 } of poll(false)) {
-        dueAt = Math.max(dueAt, Date.now() + pauseMs);
-        yield { type: 'Update', rows: events };
-      }
-      failedPolls = 0;
-    } catch (error) {
-      if (caller.signal.aborted) return;
-      const { message, traits } = Failure.from(error);
-      dueAt = Date.now() + pauseAfter(traits, ++failedPolls, schedule.intervalMs, schedule.longestPauseMs);
-      yield { type: 'Error', message: device.secrets.scrub(message) };
+  for (let isSnapshot = true; await isDue(); isSnapshot = false) {
+    const poll = beginPoll(poller, schedule, Date.now());
+    let failure: FailureReport | undefined;
+    for (let pass; !failure && (pass = nextPass(poller, poll, schedule, randomUUID));) {
+      if (!(await isDue())) return;
+      failure = recordFetch(
+        poller,
+        poll,
+        pass,
+        yield* readPass(connector, pass, isSnapshot, context),
+        schedule,
+        Date.now(),
+      );
     }
+    endPoll(poller, poll, schedule, Date.now(), failure);
+    if (caller.signal.aborted) return;
+    if (failure && isSnapshot) throw new Failure(failure.message!, failure);
+    if (failure) yield { type: 'Error', message: failure.message! };
+    if (isSnapshot) yield { type: 'SnapshotComplete' };
   }
 }
 
-/** Each call of the result reads on from the last one, up to the present. */
-function poller(
+/** Stands in for the fetch activity. Nothing is stored, so nothing is sealed. */
+async function* readPass(
   { source, schedule }: Connector,
-  start: number,
+  { window, progress, failures }: Pass,
+  isSnapshot: boolean,
   context: HttpContext,
-): (isAwaited: boolean) => AsyncIterable<Page> {
-  let cursor = start;
-  let position: Position | null = null;
-  let open: Window | undefined;
-  return async function* (isAwaited) {
-    const end = horizon(schedule, Date.now());
-    while ((open ??= nextWindow(schedule, cursor, end))) {
-      const window = open;
-      for await (const page of withRetries(
-        () => source.read({ window, position, isAwaited }, context),
-        schedule.retry,
-        context.signal,
-      )) {
-        position = page.position;
-        yield page;
-      }
-      [cursor, open] = [window.to, undefined];
+): AsyncGenerator<Notice, FetchResult> {
+  try {
+    const position = progress.position === null ? null : (JSON.parse(progress.position) as Position);
+    for await (const page of source.read({ window, position, isAwaited: isSnapshot }, context)) {
+      yield { type: isSnapshot ? 'Snapshot' : 'Update', rows: page.events };
+      for (const { reason } of page.badRecords ?? []) yield { type: 'Error', message: context.secrets.scrub(reason) };
+      failures = 0;
+      progress = {
+        ...progress,
+        pages: progress.pages + 1,
+        done: page.last,
+        position: page.position && JSON.stringify(page.position),
+      };
+      if (page.pauseMs) return { progress, failures, pauseMs: page.pauseMs };
     }
-  };
+    return { progress, failures };
+  } catch (error) {
+    const { message, traits } = Failure.from(error);
+    const failure = { ...traits, message: context.secrets.scrub(message) };
+    return { progress, failures: ++failures, failure, pauseMs: retryDelay(traits, failures, schedule.retry) };
+  }
 }
 
 /** A binding is found by its own path. Any path may also follow the name of its device and a slash. */
@@ -152,8 +152,8 @@ function locate<Found>(
   throw new UserError(`The path ${notKnown(path, known)}`);
 }
 
-function contextOf({ secrets }: LiveDevice, { tokens, signal }: Caller): HttpContext {
-  return { tokens, secrets, signal };
+function contextOf({ secrets }: LiveDevice, caller: Caller): HttpContext {
+  return { ...caller, secrets };
 }
 
 function scrubbed(error: unknown, { secrets }: LiveDevice): unknown {

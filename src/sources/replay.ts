@@ -1,7 +1,7 @@
 // What turns a device of any type into a replay.
 import type { ReplayPlan } from '../model/replay.js';
+import type { Schedule } from '../model/schedule.js';
 import { MINUTE, type Window } from '../model/window.js';
-import type { Connector } from './source.js';
 
 export const DEFAULT_CONCURRENCY = 4;
 export const DEFAULT_REPLAY_INTERVAL_MS = MINUTE;
@@ -14,10 +14,10 @@ export interface ReplayOrder extends Pick<ReplayPlan, 'concurrency' | 'intervalM
 
 export function replayPlanOf(
   { ranges, chunkMs, ...rest }: ReplayOrder,
-  { name, schedule }: Connector,
-  subject: string,
+  { name, schedule }: { name: string; schedule: Schedule },
+  liveName: string,
 ): ReplayPlan {
   const isAdditive = !Array.isArray(ranges);
   const own = Array.isArray(ranges) ? ranges : Object.hasOwn(ranges, name) ? ranges[name]! : [];
-  return { ...rest, subject, ranges: own, isAdditive, chunkMs: chunkMs ?? schedule.windowMs };
+  return { ...rest, subject: liveName, ranges: own, isAdditive, chunkMs: chunkMs ?? schedule.windowMs };
 }

@@ -1,7 +1,6 @@
 import type { z } from 'zod';
 import type { Dedupe } from '../delivery/dedupe.js';
-import type { Grant } from '../http/auth/auth.js';
-import type { HttpContext } from '../http/context.js';
+import type { Grant, HttpContext } from '../http/context.js';
 import type { HttpRequest } from '../http/request.js';
 import type { JsonObject } from '../json/value.js';
 import type { Page, Position } from '../model/page.js';
@@ -52,8 +51,10 @@ export interface Connector {
 export interface DeviceInput {
   name: string;
   /** The device whose rate limits, consents and dedupe keys it shares: for a replay the live one, and else itself. */
-  subject: string;
+  liveName: string;
   isReplay: boolean;
+  /** It is compiled to be run, and nobody reads its warnings. */
+  isOnWorker?: boolean;
   properties: JsonObject;
   /** Properties whose reference could not be resolved. That has been reported already. */
   unresolved: Set<string>;
@@ -86,6 +87,8 @@ export interface DeviceConnectors {
   /** A connector of its own for one live subscriber, or nothing if the device has no such path. */
   subscribe?(path: string): Connector | undefined;
   connectors: Connector[];
+  /** Its reads run the operator's own code, so a worker does them in threads. */
+  runsCode?: boolean;
   /** The names of those that the config switches off. */
   disabled: string[];
   /** The connectors are to read a past range, and not to poll. */

@@ -12,7 +12,7 @@ export class Gate {
   readonly #openings = new EventEmitter().setMaxListeners(0);
   #isOpenToAll = false;
 
-  /** With `request`, only the runs that serve that poll request ever pass. */
+  /** With `request`, only the fetches that serve that poll request ever pass. */
   constructor(private readonly request?: string) {}
 
   open(device: string): void {

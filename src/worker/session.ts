@@ -5,7 +5,7 @@ import type { ClientConnectConfig } from '@temporalio/envconfig';
 import { Keyring } from '../config/keyring.js';
 import type { Cluster } from '../control/cluster.js';
 import { messageOf, UserError } from '../model/failure.js';
-import { joinOrOwn, type Tenure } from './embedded/data-dir.js';
+import { joinOrOwn, type ServerUse } from './embedded/data-dir.js';
 import { databaseOf, type Ports } from './embedded/server.js';
 
 export interface SessionOptions extends Ports {
@@ -30,7 +30,7 @@ function namesServer({ address }: SessionOptions): boolean {
   return Boolean(address ?? process.env.TEMPORAL_ADDRESS ?? process.env.TEMPORAL_PROFILE);
 }
 
-export async function openSession(options: SessionOptions, tenure: Tenure): Promise<Session> {
+export async function openSession(options: SessionOptions, use: ServerUse): Promise<Session> {
   const dataDir = resolve(options.dataDir);
   const flags = flagsOf(options);
   if (namesServer(options)) {
@@ -53,14 +53,14 @@ export async function openSession(options: SessionOptions, tenure: Tenure): Prom
     };
   }
 
-  if (tenure === 'brief' && !hasRun(options)) {
+  if (use === 'brief' && !hasRun(options)) {
     throw new UserError(
       `Nothing has run in ${dataDir} yet. Start with \`pollard run FILE\`, or name another --data-dir or an --address.`,
     );
   }
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
   // The client's modules load while the server starts.
-  const [server] = await Promise.all([joinOrOwn(dataDir, tenure, options), import('@temporalio/client')]);
+  const [server] = await Promise.all([joinOrOwn(dataDir, use, options), import('@temporalio/client')]);
   try {
     const connectionOptions = { address: server.address };
     const keyring = Keyring.load(dataDir);
@@ -75,6 +75,7 @@ export async function openSession(options: SessionOptions, tenure: Tenure): Prom
       connectionOptions,
       uiUrl,
       ownsServer,
+      isListingStale: ownsServer && use !== 'sole',
       close: () => close().finally(server.release),
     };
   } catch (error) {

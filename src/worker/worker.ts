@@ -10,8 +10,9 @@ import { hostQueueOf } from '../activities/job-host.js';
 import { SharedTokens } from '../activities/tokens.js';
 import { describeRun } from '../control/jobs.js';
 import { Connections } from '../delivery/connections.js';
-import { openKeyStore } from '../delivery/store/keys.js';
 import { LocalStore, WITHOUT_STORE } from '../delivery/store/local.js';
+import { openKeyStore } from '../delivery/store/open-keys.js';
+import { LocalLimiter } from '../http/limiter.js';
 import { TASK_QUEUE } from '../model/ids.js';
 import type { JobRun } from '../model/job.js';
 import type { PollReport, RetryReport } from '../model/status.js';
@@ -79,6 +80,7 @@ export async function startWorker(session: Session, hooks: WorkerHooks = {}): Pr
     warn: (text: string) => log.warn(text),
     dataDir,
     tokens: tokens.source,
+    limiter: new LocalLimiter(),
     admit: hooks.admit,
     observe: hooks.observe,
   };

@@ -34,7 +34,7 @@ export async function chunk(input: FetchInput, stuck: boolean, rules?: ChunkRule
 
 function remedyOf(failure: FailureReport, pass: Pass, stuck: boolean, rules?: ChunkRules): Remedy {
   if (!rules) return failure.refused && stuck && pass.progress.pages > 0 ? 'restart' : 'hold';
-  // With dedupe nothing is repeated, so a refusal past the first page need not be left to the next run.
+  // With dedupe nothing is repeated, so a refusal past the first page need not be left to the next round.
   const mayAct = stuck || (rules.schedule.deduplicated && pagesOfWindow(pass.progress) > 0 && !pass.refusedAfter);
   return remedyFor(failure, pass, mayAct, rules.schedule, rules.narrowing);
 }

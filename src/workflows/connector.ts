@@ -5,6 +5,7 @@ import { recordFetch } from '../model/fetched.js';
 import { inheritedPoller } from '../model/inheritance.js';
 import type { Assignment } from '../model/plan.js';
 import {
+  backlogOf,
   beginPoll,
   dropPosition,
   endPoll,
@@ -74,6 +75,7 @@ async function step(state: State): Promise<void> {
     stream: workflowInfo().workflowId,
     pass,
     maxPages: schedule.maxPages && schedule.maxPages - poll.pages,
+    backlog: backlogOf(poller, poll, schedule),
     request: poll.request,
     isRepeat: pass.sweeping,
   });

@@ -8,8 +8,9 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { deviceId } from '../model/ids.js';
+import type { ConfigRef } from '../model/pass.js';
 import { isAssignment, isCursorMove, isRetirement } from '../model/payloads.js';
-import { SWITCHES, type Assignment, type ConfigRef, type Switch } from '../model/plan.js';
+import { SWITCHES, type Assignment, type Switch } from '../model/plan.js';
 import type { CursorMove } from '../model/poller.js';
 import type { ConnectorMemo } from '../model/status.js';
 import { isoTime } from '../model/window.js';

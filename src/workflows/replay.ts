@@ -11,7 +11,7 @@ import { withoutDoubts } from '../model/coverage.js';
 import { chunkId, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
 import type { Assignment } from '../model/plan.js';
 import {
-  beginRun,
+  beginRound,
   newReplay,
   pending,
   recordChunk,
@@ -22,7 +22,7 @@ import {
   type ChunkResult,
   type ChunkRules,
   type Replay,
-  type Run,
+  type Round,
 } from '../model/replay.js';
 import type { ConnectorMemo } from '../model/status.js';
 import { describeWindow, SECOND } from '../model/window.js';
@@ -59,7 +59,7 @@ export function replay(start: Assignment | State): Promise<never> {
 
       if (parkedAs(state.controls) || dueAt === null) await inbox.restUntil(null);
       else if (Date.now() < dueAt) await inbox.restUntil(dueAt);
-      else if (await inbox.interruptibly(() => runChunks(state, inbox))) await finish(state);
+      else if (await inbox.interruptibly(() => readChunks(state, inbox))) await finish(state);
     }
   });
 }
@@ -71,20 +71,20 @@ function firstState(assignment: Assignment): State {
   return { version: 1, controls: newControls(assignment, before?.controls), replay: progress, answered: null };
 }
 
-/** Keeps the lanes busy. Resolves once they are all idle, with whether that is because the run is complete. */
-async function runChunks(state: State, inbox: Inbox): Promise<boolean> {
+/** Keeps the lanes busy. Resolves once they are all idle, with whether that is because the round is complete. */
+async function readChunks(state: State, inbox: Inbox): Promise<boolean> {
   const { replay: progress, controls } = state;
   const { schedule, replay: plan } = controls.assignment.plan;
-  const run = progress.run ?? beginRun(progress, schedule, Date.now());
+  const round = progress.run ?? beginRound(progress, schedule, Date.now());
   const lanes = new Map<number, Promise<void>>();
   const mayGoOn = (): boolean => inbox.isEmpty && !isHistoryLong();
 
   for (let publishedAt = 0; ;) {
-    for (let next; mayGoOn() && (next = takeChunk(progress, run, plan!, schedule, [...lanes.keys()], uuid4));) {
+    for (let next; mayGoOn() && (next = takeChunk(progress, round, plan!, schedule, [...lanes.keys()], uuid4));) {
       const chunk = next;
       const rules = { schedule, narrowing: progress.narrowing };
-      const ended = runChunk(chunk, run, rules, controls.assignment).then((result) => {
-        recordChunk(progress, run, chunk, result, { schedule, chunkMs: plan!.chunkMs }, Date.now());
+      const ended = readChunk(chunk, round, rules, controls.assignment).then((result) => {
+        recordChunk(progress, round, chunk, result, { schedule, chunkMs: plan!.chunkMs }, Date.now());
         lanes.delete(chunk.lane);
       });
       lanes.set(chunk.lane, ended);
@@ -98,9 +98,9 @@ async function runChunks(state: State, inbox: Inbox): Promise<boolean> {
   }
 }
 
-async function runChunk(
+async function readChunk(
   { pass, lane, stuck }: Chunk,
-  { request }: Run,
+  { request }: Round,
   rules: ChunkRules,
   assignment: Assignment,
 ): Promise<ChunkResult> {
@@ -134,7 +134,7 @@ async function finish(state: State): Promise<void> {
   const { beganAt, request, tried, counts, pages } = progress.run!;
   progress.run = null;
   state.answered = request ?? state.answered;
-  progress.dueAt = await nextRunAt(state, Date.now() + controls.assignment.plan.replay!.intervalMs);
+  progress.dueAt = await nextRoundAt(state, Date.now() + controls.assignment.plan.replay!.intervalMs);
   report.poll({
     device: controls.assignment.device,
     connector: controls.assignment.plan.name,
@@ -152,7 +152,7 @@ async function finish(state: State): Promise<void> {
   });
 }
 
-async function nextRunAt({ replay: progress, controls }: State, withoutCron: number): Promise<number | null> {
+async function nextRoundAt({ replay: progress, controls }: State, withoutCron: number): Promise<number | null> {
   const { cron } = controls.assignment.plan.replay!;
   if (pending(progress).length === 0) return null;
   return cron ? nextCronTime(cron.pattern, cron.timezone) : withoutCron;
@@ -179,11 +179,11 @@ async function carryOut(command: Command, state: State): Promise<void> {
   }
   if (command.name === 'assign') want(progress, plan.replay!, plan.schedule, plan.replay!.isAdditive && !isStopped);
 
-  if (command.name === 'assign' && request) beginRun(progress, plan.schedule, Date.now(), request.id);
-  else if (progress.run) beginRun(progress, plan.schedule, Date.now(), progress.run.request);
+  if (command.name === 'assign' && request) beginRound(progress, plan.schedule, Date.now(), request.id);
+  else if (progress.run) beginRound(progress, plan.schedule, Date.now(), progress.run.request);
   else
     progress.dueAt =
-      command.name === 'restart' || command.name === 'allow' ? Date.now() : await nextRunAt(state, Date.now());
+      command.name === 'restart' || command.name === 'allow' ? Date.now() : await nextRoundAt(state, Date.now());
 }
 
 function memoOf({ controls, replay: progress, answered }: State): ConnectorMemo {

@@ -89,7 +89,11 @@ test('the HTTP API', async (t) => {
         ({ device: name, connector, action }) => `${action} ${name} ${connector}`,
       );
     assert.deepEqual(await planOf({ ...device('/v1'), name: 'other' }), ['start other null', 'park saas null']);
-    assert.deepEqual(await planOf(device('/v1')), ['replace save saas null', 'lose position saas audit']);
+    assert.deepEqual(await planOf(device('/v1')), [
+      'replace save saas null',
+      'lose position saas audit',
+      'lose dedupe keys saas audit',
+    ]);
     assert.match((await project.command('start', 'pollard.yaml')).stderr, /Warning: saas: .* made by a save/);
     assert.deepEqual(await planOf(device('/v1')), ['keep saas null']);
     assert.deepEqual(await planOf(ccfDevice(poller(api.url, { name: 'new' }))), [

@@ -4,7 +4,7 @@ import { cpSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import test from 'node:test';
 import { serve, span } from '../support/api.js';
-import { fileSource, jobConfig, reader, Workshop } from '../support/jobs.js';
+import { fileSource, jobConfig, reader, ProcessorSite } from '../support/jobs.js';
 import { mariaDb } from '../support/mariadb.js';
 import { BASE, openLdap } from '../support/openldap.js';
 import { condaPrefix } from '../support/programs.js';
@@ -106,12 +106,10 @@ test('jobs, on real servers', async (t) => {
   });
 
   await t.test('POST replaces and PUT merges, and a purged object comes back', async (t) => {
-    const workshop = new Workshop(t);
+    const site = new ProcessorSite(t);
     const run = async (objects, ...tasks) => {
-      workshop.write('in.json', JSON.stringify(objects));
-      const { counts } = await workshop.run(
-        jobConfig([fileSource('in.json')], [reader('in.json'), ...tasks], { targets }),
-      );
+      site.write('in.json', JSON.stringify(objects));
+      const { counts } = await site.run(jobConfig([fileSource('in.json')], [reader('in.json'), ...tasks], { targets }));
       return counts.at(-1);
     };
     const index = (indexmethod) => ({
@@ -136,7 +134,7 @@ test('jobs, on real servers', async (t) => {
       run([{ key: 'b', z: 'no number' }, { key: 'c' }], index('PUT')),
       /1 object could not be indexed/,
     );
-    assert.equal(workshop.events('.pollard/dead-letters')[0].event.key, 'b');
+    assert.equal(site.events('.pollard/dead-letters')[0].event.key, 'b');
     await assert.rejects(run([], purge('type:(')), /400/);
   });
 
@@ -154,7 +152,7 @@ test('jobs, on real servers', async (t) => {
   };
   for (const [name, [source, many, slow, token]] of Object.entries(DATABASES)) {
     await t.test(`${name} is read in pages, with exact values and bound parameters`, async (t) => {
-      const read = (query, loop, fields) => new Workshop(t).read({ ...source, ...fields }, query, loop);
+      const read = (query, loop, fields) => new ProcessorSite(t).read({ ...source, ...fields }, query, loop);
       assert.deepEqual(
         (await read(many)).map(({ n }) => n),
         span(1, 2501),
@@ -172,7 +170,7 @@ test('jobs, on real servers', async (t) => {
 
   await t.test('a read fails when its database connection is lost', async (t) => {
     const query = 'SELECT seq, IF(seq = 20000, SLEEP(30), 0) FROM seq_1_to_30000';
-    const failing = assert.rejects(new Workshop(t).read(maria.source, query), ({ traits }) => traits.retryable);
+    const failing = assert.rejects(new ProcessorSite(t).read(maria.source, query), ({ traits }) => traits.retryable);
     const { Id } = await eventually(async () =>
       (await maria.query('SHOW PROCESSLIST')).find(({ Info }) => Info === query),
     );
@@ -181,7 +179,7 @@ test('jobs, on real servers', async (t) => {
   });
 
   await t.test('LDAP is read in pages, in three scopes, over TLS and with escaped values', async (t) => {
-    const read = (fields, query, loop) => new Workshop(t).read({ ...ldap.source, ...fields }, query, loop);
+    const read = (fields, query, loop) => new ProcessorSite(t).read({ ...ldap.source, ...fields }, query, loop);
     const count = async (fields) => (await read(fields)).length;
     for (const [searchscope, entries] of Object.entries({ base: 1, onelevel: 3, subtree: 1204 }))
       assert.equal(await count({ searchscope }), entries);
@@ -195,11 +193,11 @@ test('jobs, on real servers', async (t) => {
   });
 
   await t.test('PowerShell gets values as data, and gives them back as they were', async (t) => {
-    const workshop = new Workshop(t);
+    const site = new ProcessorSite(t);
     const record = '{"id":9007199254740993,"text":"$(exit 3) \\"ö\\"","at":"2026-03-05T07:00:00+01:00","one":[1]}';
-    workshop.write('in.json', record);
+    site.write('in.json', record);
     const run = (script) =>
-      workshop.run(jobConfig([fileSource('in.json')], [reader('in.json'), { type: 'script', script }]));
+      site.run(jobConfig([fileSource('in.json')], [reader('in.json'), { type: 'script', script }]));
     const { lines, outcomes } = await run('Write-Host "$($V.rows.Count) seen"; exit 0');
     assert.deepEqual([lines, outcomes[1].note], [[record], '1 seen']);
     await assert.rejects(run('\nGet-Item nowhere'), /line 2: Cannot find path/);

@@ -2,7 +2,7 @@
 import { Connections } from '#pollard/delivery/connections';
 import { DedupeFilter } from '#pollard/delivery/dedupe';
 import { Delivery } from '#pollard/delivery/delivery';
-import { openKeyStore } from '#pollard/delivery/store/keys';
+import { openKeyStore } from '#pollard/delivery/store/open-keys';
 import { LocalStore } from '#pollard/delivery/store/local';
 import { newPass } from '#pollard/model/pass';
 import { ccfDevice, poller, SINCE_UNTIL } from './configs.js';

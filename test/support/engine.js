@@ -1,7 +1,7 @@
 // Runs the real config loader and sources in this process, without Temporal.
 import assert from 'node:assert/strict';
 import { loadConfig } from '#pollard/config/load';
-import { TokenCache } from '#pollard/http/auth/tokens';
+import { localServices } from '#pollard/http/local-services';
 import { describeProblem } from '#pollard/schema/scope';
 import { Folder } from './folder.js';
 
@@ -24,7 +24,7 @@ export async function engine(t, config, files) {
   const { devices, errors, warnings, folder } = await load(t, config, files);
   assert.deepEqual(errors, []);
   const { device } = devices[0];
-  const context = { tokens: new TokenCache(), secrets: device.secrets, signal: new AbortController().signal };
+  const context = { ...localServices(), secrets: device.secrets };
   const positions = new Map();
 
   /** Reads a window on from where the connector's last poll stopped. A failure is returned, with what came before it. */

@@ -10,6 +10,7 @@ import { LocalStore } from '#pollard/delivery/store/local';
 import { Spool } from '#pollard/jobs/spool';
 import { describeProblem, Scope } from '#pollard/schema/scope';
 import { Folder } from './folder.js';
+import { localServices } from '#pollard/http/local-services';
 
 /** A config with one job, whose tasks run in the order in which they are listed. */
 export function jobConfig(datasources, tasks, rest = {}) {
@@ -27,7 +28,7 @@ export const fileSource = (name, fields = {}) => ({
 
 export const reader = (datasource, fields = {}) => ({ type: 'reader', datasource, outvariable: 'rows', ...fields });
 
-export class Workshop extends Folder {
+export class ProcessorSite extends Folder {
   #sealer = new Keyring('a key for the tests alone');
 
   /** Resolves with each task's outcome, and the lines of `rows`. It rejects at the first task that fails. */
@@ -42,11 +43,11 @@ export class Workshop extends Folder {
     const outcomes = [];
     try {
       for (const { order, config: task } of jobs[0].steps) {
-        const surroundings = compileShared(task.shared, { dataDir }, Scope.root());
-        const runner = await compileTask(task, surroundings, Scope.root());
+        const compiledShared = compileShared(task.shared, { dataDir }, Scope.root());
+        const runner = await compileTask(task, compiledShared, Scope.root());
         const outcome = await runner({
           input: { job: jobs[0].key, run, startedAt, moves, order, variables },
-          http: { secrets: surroundings.secrets, signal },
+          http: { ...localServices(signal), secrets: compiledShared.secrets },
           sealer: this.#sealer,
           baseDir: this.dir,
           fence: Date.now(),

@@ -4,8 +4,8 @@ import fc from 'fast-check';
 import { Scope } from '#pollard/schema/scope';
 import { Query } from '#pollard/sources/ccf/kql/query';
 import { text } from '#pollard/sources/ccf/kql/values';
-import { Placeholders } from '#pollard/sources/ccf/placeholders';
-import { resolve } from '#pollard/sources/ccf/resolve';
+import { Placeholders } from '#pollard/sources/ccf/file/placeholders';
+import { resolve } from '#pollard/sources/ccf/file/resolve';
 import { holds } from '../support/property.js';
 
 function arm(expression, values = {}, key = 'field') {

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import test from 'node:test';
 import { parse } from 'yaml';
 import { configSchema } from '#pollard/config/json-schema';
-import { importConnectors } from '#pollard/sources/ccf/import';
+import { importConnectors } from '#pollard/sources/ccf/import/index';
 import { ccfDevice, poller, SINCE_UNTIL } from '../support/configs.js';
 import { engine, load, WINDOW } from '../support/engine.js';
 import { VENDORS } from '../support/vendors.js';

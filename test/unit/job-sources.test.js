@@ -2,12 +2,12 @@ import assert from 'node:assert/strict';
 import { appendFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { numbered, reply, serve, span } from '../support/api.js';
-import { fileSource, jobConfig, reader, Workshop } from '../support/jobs.js';
+import { fileSource, jobConfig, reader, ProcessorSite } from '../support/jobs.js';
 
 function readFile(t, name, content, fields, options) {
-  const workshop = new Workshop(t);
-  const path = workshop.write(name, content);
-  return workshop.run(jobConfig([fileSource(name, fields)], [reader(name)]), options?.(path));
+  const site = new ProcessorSite(t);
+  const path = site.write(name, content);
+  return site.run(jobConfig([fileSource(name, fields)], [reader(name)]), options?.(path));
 }
 
 describe('a CSV file', () => {
@@ -96,7 +96,7 @@ describe('a REST source', () => {
     }));
     const pagination = { paginationtype: 'nexturl', nexturlfield: '@odata.nextLink' };
     const fields = { pagination, method: 'post', body: '{"all": true}', headers: [{ key: 'X-Key', value: 'k' }] };
-    assert.deepEqual(await new Workshop(t).read(source(api, fields), 'users'), numbered(0, 2));
+    assert.deepEqual(await new ProcessorSite(t).read(source(api, fields), 'users'), numbered(0, 2));
     assert.deepEqual(
       api.calls.map(({ method, url, headers, body }) => `${method} ${url} ${headers['x-key']} ${body}`),
       ['POST /users k {"all":true}', 'POST /users?page=2 k {"all":true}'],
@@ -105,26 +105,32 @@ describe('a REST source', () => {
 
   test('pages by offset up to the total', async (t) => {
     const api = await serve(t, (call) => pageOf(call, 5));
-    assert.deepEqual(await new Workshop(t).read(source(api, { pagination: OFFSET })), numbered(0, 5));
+    assert.deepEqual(await new ProcessorSite(t).read(source(api, { pagination: OFFSET })), numbered(0, 5));
     assert.equal(api.calls.length, 3);
   });
 
   test('fails when it gets less than all', async (t) => {
     const short = await serve(t, (call) => pageOf(call, 3, 5));
-    await assert.rejects(new Workshop(t).read(source(short, { pagination: OFFSET })), /stated 5 events and gave 3/);
+    await assert.rejects(
+      new ProcessorSite(t).read(source(short, { pagination: OFFSET })),
+      /stated 5 events and gave 3/,
+    );
     const stuck = await serve(t, ({ query }) => pageOf({ query: { skip: Math.min(query.skip, 2) } }, 9));
-    await assert.rejects(new Workshop(t).read(source(stuck, { pagination: OFFSET })), /a page repeated/);
+    await assert.rejects(new ProcessorSite(t).read(source(stuck, { pagination: OFFSET })), /page repeated/);
     const other = await serve(t, () => ({ error: 'try later' }));
-    await assert.rejects(new Workshop(t).read(source(other)), /nothing at recordspath "items". Its keys are: error/);
+    await assert.rejects(
+      new ProcessorSite(t).read(source(other)),
+      /nothing at recordspath "items". Its keys are: error/,
+    );
   });
 
   test('goes on from the page that failed', async (t) => {
     const api = await serve(t, (call) => (api.calls.length === 2 ? reply(503) : pageOf(call, 5)));
-    const workshop = new Workshop(t);
+    const site = new ProcessorSite(t);
     const config = jobConfig([source(api, { name: 'api', pagination: OFFSET })], [reader('api')]);
     let checkpoint;
-    await assert.rejects(workshop.run(config, { onReport: (_, saved) => (checkpoint = saved ?? checkpoint) }), /503/);
-    assert.deepEqual((await workshop.run(config, { checkpoint })).rows, numbered(0, 5));
+    await assert.rejects(site.run(config, { onReport: (_, saved) => (checkpoint = saved ?? checkpoint) }), /503/);
+    assert.deepEqual((await site.run(config, { checkpoint })).rows, numbered(0, 5));
     assert.deepEqual(
       api.calls.map(({ query }) => query.skip),
       ['0', '2', '2', '4'],
@@ -133,7 +139,7 @@ describe('a REST source', () => {
 
   test('gets the values of a loop escaped', async (t) => {
     const api = await serve(t, () => ({ items: [] }));
-    const read = (loop) => new Workshop(t).read(source(api), '/groups/#group.id#/users?of=#group.id#', loop);
+    const read = (loop) => new ProcessorSite(t).read(source(api), '/groups/#group.id#/users?of=#group.id#', loop);
     await read([{ group: { id: 'R&D / ops?#' } }, { group: { id: 7 } }]);
     assert.deepEqual(
       api.calls.map(({ url }) => url),

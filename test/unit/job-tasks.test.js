@@ -5,16 +5,16 @@ import { describe, test } from 'node:test';
 import { exportJobs } from '#pollard/config/job-export';
 import { span } from '../support/api.js';
 import { load } from '../support/engine.js';
-import { fileSource, jobConfig, reader, Workshop } from '../support/jobs.js';
+import { fileSource, jobConfig, reader, ProcessorSite } from '../support/jobs.js';
 
-function runOn(workshop, records, tasks, options) {
-  workshop.write('in.json', typeof records === 'string' ? records : JSON.stringify(records));
-  return workshop.run(jobConfig([fileSource('in.json')], [reader('in.json'), tasks].flat()), options);
+function runOn(site, records, tasks, options) {
+  site.write('in.json', typeof records === 'string' ? records : JSON.stringify(records));
+  return site.run(jobConfig([fileSource('in.json')], [reader('in.json'), tasks].flat()), options);
 }
 
 describe('a transform', () => {
   const map = (t, records, mapping) =>
-    runOn(new Workshop(t), records, { type: 'transform', invariable: 'rows', outvariable: 'rows', mapping });
+    runOn(new ProcessorSite(t), records, { type: 'transform', invariable: 'rows', outvariable: 'rows', mapping });
 
   test('keeps the type and digits of a value that is only a token', async (t) => {
     const mapping = { id: '#id#', all: ['#a.list#', '#a.on[0]#', '#a.list[1]#', 5], text: 'no. ###id#: #a.on#' };
@@ -48,18 +48,18 @@ describe('an index task', () => {
   const objects = (...values) => values.map((value, key) => ({ key, value }));
 
   test('sends what has changed, or changed back', async (t) => {
-    const workshop = new Workshop(t);
-    for (const values of ['ab', 'ab', 'ac', 'ab']) await runOn(workshop, objects(...values.split('')), index());
+    const site = new ProcessorSite(t);
+    for (const values of ['ab', 'ab', 'ac', 'ab']) await runOn(site, objects(...values.split('')), index());
     assert.deepEqual(
-      workshop.events().map(({ value }) => value),
+      site.events().map(({ value }) => value),
       ['a', 'b', 'c', 'b'],
     );
   });
 
   test('sends all with alwaysupdate, and after the job has been on another host', async (t) => {
-    const workshop = new Workshop(t);
+    const site = new ProcessorSite(t);
     const indexed = async (fields, options) =>
-      (await runOn(workshop, objects('a'), index(fields), options)).counts[1].indexed;
+      (await runOn(site, objects('a'), index(fields), options)).counts[1].indexed;
     assert.deepEqual(
       [await indexed(), await indexed({ alwaysupdate: true }), await indexed(), await indexed({}, { moves: 1 })],
       [1, 1, 0, 1],
@@ -67,32 +67,33 @@ describe('an index task', () => {
   });
 
   test('ends on the last of two records with one key', async (t) => {
-    const workshop = new Workshop(t);
-    for (const _ of span(0, 2)) await runOn(workshop, [...objects('a'), ...objects('b')], index());
-    assert.equal(workshop.events().at(-1).value, 'b');
+    const site = new ProcessorSite(t);
+    for (const _ of span(0, 2)) await runOn(site, [...objects('a'), ...objects('b')], index());
+    assert.equal(site.events().at(-1).value, 'b');
   });
 
   test('goes on after an interruption, and sends each object once', async (t) => {
-    const workshop = new Workshop(t);
+    const site = new ProcessorSite(t);
     const many = span(0, 3000).map((key) => ({ key, padding: 'x'.repeat(1000) }));
     const onReport = ({ indexed }) => assert.ok(!indexed, 'interrupted');
-    await assert.rejects(runOn(workshop, many, index(), { run: 'one', onReport }), /interrupted/);
-    assert.deepEqual((await runOn(workshop, many, index(), { run: 'one' })).counts[1], { indexed: 3000, unchanged: 0 });
-    assert.deepEqual((await runOn(workshop, many, index())).counts[1], { indexed: 0, unchanged: 3000 });
-    assert.deepEqual(workshop.events(), many);
+    await assert.rejects(runOn(site, many, index(), { run: 'one', onReport }), /interrupted/);
+    assert.deepEqual((await runOn(site, many, index(), { run: 'one' })).counts[1], { indexed: 3000, unchanged: 0 });
+    assert.deepEqual((await runOn(site, many, index())).counts[1], { indexed: 0, unchanged: 3000 });
+    assert.deepEqual(site.events(), many);
   });
 
   test('needs a key, except for events', async (t) => {
-    await assert.rejects(runOn(new Workshop(t), [{ id: 1 }], index()), /Record 1 of "rows" has no "key"/);
-    assert.equal((await runOn(new Workshop(t), [{ id: 1 }], index({ endpointtype: 'event' }))).counts[1].indexed, 1);
+    await assert.rejects(runOn(new ProcessorSite(t), [{ id: 1 }], index()), /Record 1 of "rows" has no "key"/);
+    assert.equal(
+      (await runOn(new ProcessorSite(t), [{ id: 1 }], index({ endpointtype: 'event' }))).counts[1].indexed,
+      1,
+    );
   });
 
   test('leaves no record readable in the spool or the store', async (t) => {
-    const workshop = new Workshop(t);
-    await runOn(workshop, [{ key: 'confidential' }], index());
-    const files = readdirSync(workshop.dataDir, { recursive: true, withFileTypes: true }).filter((entry) =>
-      entry.isFile(),
-    );
+    const site = new ProcessorSite(t);
+    await runOn(site, [{ key: 'confidential' }], index());
+    const files = readdirSync(site.dataDir, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
     const readable = files.filter(({ parentPath, name }) =>
       readFileSync(join(parentPath, name)).includes('confidential'),
     );
@@ -109,7 +110,7 @@ describe('a Node script', () => {
   test('changes variables, and gets their values as data', async (t) => {
     const record = '{"id":9007199254740993,"text":"`${process.exit(3)}`\u2028ö"';
     const { lines, outcomes } = await runOn(
-      new Workshop(t),
+      new ProcessorSite(t),
       `${record}}`,
       node('console.log(`${V.rows.length} seen`); V.rows[0].n = 1'),
     );
@@ -117,16 +118,16 @@ describe('a Node script', () => {
   });
 
   test('may come from a file, and make a variable', async (t) => {
-    const workshop = new Workshop(t);
-    workshop.write('make.mjs', "import { basename } from 'node:path';\nV.rows = { name: basename('a/b') };");
-    const { rows } = await workshop.run(
+    const site = new ProcessorSite(t);
+    site.write('make.mjs', "import { basename } from 'node:path';\nV.rows = { name: basename('a/b') };");
+    const { rows } = await site.run(
       jobConfig([], [{ type: 'script', scriptsource: 'file', script: 'make.mjs', outvariable: 'rows' }]),
     );
     assert.deepEqual(rows, [{ name: 'b' }]);
   });
 
   test('fails with its line, its timeout, or the variable that it owes', async (t) => {
-    const run = (...script) => runOn(new Workshop(t), [], node(...script));
+    const run = (...script) => runOn(new ProcessorSite(t), [], node(...script));
     await assert.rejects(run('\nthrow new Error("no")'), /exit code 1.*line 2: Error: no/);
     await assert.rejects(run('for (;;);', { timeout: 0.3 }), /timeout of 0.3 s/);
     await assert.rejects(run('V.other = []', { outvariable: 'made' }), /did not set the variable "made"/);

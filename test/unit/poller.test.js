@@ -5,7 +5,7 @@ import fc from 'fast-check';
 import { recordFetch } from '#pollard/model/fetched';
 import { beginPoll, endPoll, moveCursor, newPoller, nextPass } from '#pollard/model/poller';
 import { DEFAULT_RETRY, pauseAfter, retryDelay } from '#pollard/model/retry';
-import { cut, DAY, HOUR, MINUTE, SECOND } from '#pollard/model/window';
+import { startOfUnit, DAY, HOUR, MINUTE, SECOND } from '#pollard/model/window';
 import { holds } from '../support/property.js';
 
 const NOW = Date.parse('2026-03-05T07:00:00.500Z');
@@ -52,12 +52,12 @@ test('windows are contiguous, whole units, and never too long or too late, whate
       now += wait;
       for (const { from, to } of poll(poller, schedule, now, isDown ? failing({ kind: 'network' }, 0) : finished)) {
         assert.equal(from, end ?? from);
-        assert.deepEqual([cut(from, own.resolution), cut(to, own.resolution)], [from, to]);
+        assert.deepEqual([startOfUnit(from, own.resolution), startOfUnit(to, own.resolution)], [from, to]);
         assert.ok(from < to && to <= now - own.delayMs);
-        assert.ok(to - from <= own.windowMs || to === cut(from, own.resolution, 1));
+        assert.ok(to - from <= own.windowMs || to === startOfUnit(from, own.resolution, 1));
         end = isDown ? from : to;
       }
-      if (!isDown) assert.equal(poller.cursor, cut(now - own.delayMs, own.resolution));
+      if (!isDown) assert.equal(poller.cursor, startOfUnit(now - own.delayMs, own.resolution));
     }
     assert.ok(poller.coverage.collected.length <= 1);
   });
@@ -156,7 +156,7 @@ test('after an outage, the sweep leaves out what the same poll has read for good
 
 test('reads the open day too when repeats are dropped, without moving the cursor past it', () => {
   const poller = newPoller();
-  const today = cut(NOW, DAY);
+  const today = startOfUnit(NOW, DAY);
   const asked = poll(poller, { ...SCHEDULE, resolution: DAY, deduplicated: true }, NOW);
   assert.deepEqual([asked.map(({ from }) => from), poller.cursor], [[today - DAY, today], today]);
 });

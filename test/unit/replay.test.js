@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { chunksOf, inWholeUnits } from '#pollard/model/replay';
-import { cut, DAY, HOUR, MINUTE, SECOND } from '#pollard/model/window';
-import { parseTime } from '#pollard/schema/time';
+import { startOfUnit, DAY, HOUR, MINUTE, SECOND } from '#pollard/model/window';
+import { parseTime } from '#pollard/time/typed';
 import { ccfDevice, poller, SINCE_UNTIL } from '../support/configs.js';
 import { load } from '../support/engine.js';
 import { holds } from '../support/property.js';
@@ -33,8 +33,8 @@ test('chunks tile any range exactly, across clock changes', () => {
       assert.ok(range.from <= asked.from && range.to >= asked.to);
       assert.deepEqual([range.from, ...chunks.map(({ to }) => to)], [...chunks.map(({ from }) => from), range.to]);
       for (const { from, to } of chunks) {
-        assert.ok(from < to && cut(to, resolution) === to);
-        assert.ok(to - from <= seconds * SECOND || to === cut(from, resolution, 1));
+        assert.ok(from < to && startOfUnit(to, resolution) === to);
+        assert.ok(to - from <= seconds * SECOND || to === startOfUnit(from, resolution, 1));
       }
     },
   );

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
-import { asCsv, asJson } from '#pollard/sources/row-text';
+import { asCsv, asJson } from '#pollard/json/row-text';
 
 const rows = (...batches) => batches.map((batch) => batch.map((row) => Buffer.from(row)));
 

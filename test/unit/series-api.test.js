@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { serve as listen } from '@hono/node-server';
 import { createParser } from 'eventsource-parser';
 import { Hono } from 'hono';
-import { TokenCache } from '#pollard/http/auth/tokens';
+import { localServices } from '#pollard/http/local-services';
 import { seriesRoutes } from '#pollard/worker/api/series';
 import { reply, serve, span } from '../support/api.js';
 import { load } from '../support/engine.js';
@@ -18,7 +18,7 @@ async function routes(t, config) {
   const app = new Hono()
     .route(
       '/',
-      seriesRoutes(async () => devices, new TokenCache()),
+      seriesRoutes(async () => devices, localServices()),
     )
     .onError((error, context) => context.text(error.message, error.name === 'UserError' ? 400 : 502));
   const server = listen({ fetch: app.fetch, hostname: '127.0.0.1', port: 0 });

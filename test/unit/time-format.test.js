@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { timeFormat } from '#pollard/http/time-format';
+import { timeFormat } from '#pollard/time/dotnet-format';
 
 const TIME = Date.parse('2026-03-05T17:08:09.120Z');
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { markFrom, Watermark } from '#pollard/sources/timeseries/watermark';
+import { markFrom, Watermark } from '#pollard/sources/timeseries/run/watermark';
 import { reply, serve, span } from '../support/api.js';
 import { rowsAt, seriesEngine, valuesOf } from '../support/series.js';
 

@@ -1,7 +1,8 @@
 import { hash, randomBytes } from 'node:crypto';
 import type { Command } from 'commander';
-import type { Consent, Issued } from '../../http/auth/auth.js';
-import { credentialName, TokenCache } from '../../http/auth/tokens.js';
+import { credentialName } from '../../http/auth/tokens.js';
+import type { Consent, Issued } from '../../http/context.js';
+import { localServices } from '../../http/local-services.js';
 import { UserError } from '../../model/failure.js';
 import type { Secrets } from '../../model/secrets.js';
 import { isHttpUrl } from '../../schema/fields.js';
@@ -73,6 +74,6 @@ async function obtainCode(
       `The consent was not given: ${answer.get('error_description') ?? answer.get('error') ?? 'no code came back'}.`,
     );
   secrets.add(code);
-  const context = { tokens: new TokenCache(), secrets, signal: new AbortController().signal };
+  const context = { ...localServices(), secrets };
   return () => consent.redeem({ redirect_uri, code, code_verifier }, context);
 }

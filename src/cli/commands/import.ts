@@ -2,7 +2,7 @@ import { parse } from 'node:path';
 import type { Command } from 'commander';
 import { readText } from '../../config/yaml.js';
 import { describeProblem } from '../../schema/scope.js';
-import { importConnectors } from '../../sources/ccf/import.js';
+import { importConnectors } from '../../sources/ccf/import/index.js';
 import { importAppSettings } from '../../sources/timeseries/import.js';
 import { withExamples } from '../options.js';
 import { print, tell } from '../output.js';

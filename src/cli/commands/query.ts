@@ -1,11 +1,12 @@
 import { promisify } from 'node:util';
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { issueToken, TokenCache } from '../../http/auth/tokens.js';
+import { issueToken, type Renew } from '../../http/auth/tokens.js';
+import { localServices } from '../../http/local-services.js';
+import { asCells, asCsv, asJson } from '../../json/row-text.js';
 import { codeOf, messageOf } from '../../model/failure.js';
-import { parseTime } from '../../schema/time.js';
 import { queryLive } from '../../sources/live.js';
-import { asCells, asCsv, asJson } from '../../sources/row-text.js';
 import type { Query, Rows } from '../../sources/source.js';
+import { parseTime } from '../../time/typed.js';
 import { requireConfig } from '../config.js';
 import { withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, tell } from '../output.js';
@@ -62,13 +63,13 @@ async function query(file: string, path: string, flags: Flags, command: Command)
   const devices = (await requireConfig(file, flags)).devices.flatMap(({ device }) => device ?? []);
   const window = from === undefined ? undefined : { from, to };
 
-  const caller = { tokens: tokensFor(flags), signal: new AbortController().signal };
+  const caller = localServices(undefined, renewalFor(flags));
   await show(queryLive(devices, { path, window, filter, limit, aggregate }, caller), flags);
 }
 
 /** A refresh token may work only once, so it is spent through the credential workflow, which keeps its successor. */
-function tokensFor(flags: ServerFlags): TokenCache {
-  return new TokenCache(async (grant, context, stale) => {
+function renewalFor(flags: ServerFlags): Renew {
+  return async (grant, context, stale) => {
     if (!grant.singleUse) return issueToken(grant, context, stale);
     return withSession(flags, 'shared', (session) =>
       withWorker(session, { admit: () => Promise.resolve(REST_MS) }, async ({ dependencies: { tokens } }) => {
@@ -76,7 +77,7 @@ function tokensFor(flags: ServerFlags): TokenCache {
         return kept.version === stale?.version ? tokens.get(grant, context, kept) : kept;
       }),
     );
-  });
+  };
 }
 
 async function show(rows: Rows, { json, csv, table }: Flags): Promise<void> {

@@ -5,11 +5,13 @@ import { messageIn } from '../../activities/failures.js';
 import { nameOf, type Device, type DeviceConfig } from '../../config/device.js';
 import { findCoverage } from '../../control/coverage.js';
 import { findDevice } from '../../control/directory.js';
+import { countOpenLetters } from '../../control/letters.js';
 import { previewReplay, readReplay, type ConnectorPreview } from '../../control/replay.js';
 import { hasAnswered, startDevice, type StartOptions } from '../../control/start.js';
 import { statusOfAll } from '../../control/status.js';
 import { waitFor } from '../../control/wait.js';
 import { UserError } from '../../model/failure.js';
+import type { PollRequest } from '../../model/plan.js';
 import { describeWindow, isoTime, SECOND, type Window } from '../../model/window.js';
 import { counted, describeDuration } from '../../model/wording.js';
 import { DEFAULT_CONCURRENCY, DEFAULT_REPLAY_INTERVAL_MS, type ReplayOrder } from '../../sources/replay.js';
@@ -19,11 +21,9 @@ import { requireConfig, selectDevice } from '../config.js';
 import { withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, printJson, tell } from '../output.js';
 import { ProgressBar } from '../progress-bar.js';
+import { describeResend, resendAll } from '../resend.js';
 import { stopRequested, withServingSession, withSession } from '../session.js';
 import { rangeOf, withRangeFlags, type RangeFlags } from '../time-option.js';
-import { countOpenLetters } from '../../control/letters.js';
-import type { PollRequest } from '../../model/plan.js';
-import { describeResend, resendAll } from '../resend.js';
 
 interface Flags extends ServerFlags, JsonFlag, RangeFlags {
   gaps?: boolean;

@@ -1,14 +1,14 @@
 import type { Command } from 'commander';
-import { tryPoll, type Trial } from '../../config/trial.js';
 import { describeInFull } from '../../http/preview.js';
 import { mapValues, parseJson } from '../../json/value.js';
 import { firstWindow } from '../../model/schedule.js';
-import { cut, describeWindow, isoTime } from '../../model/window.js';
+import { describeWindow, isoTime, startOfUnit } from '../../model/window.js';
 import { counted, oneLine } from '../../model/wording.js';
 import { requireConfig, selectDevice } from '../config.js';
 import { count, withDataDir, withExamples, withJson, type JsonFlag } from '../options.js';
 import { print, printJson } from '../output.js';
 import { pastTime } from '../time-option.js';
+import { tryPoll, type Trial } from '../trial.js';
 
 interface Flags extends JsonFlag {
   dataDir: string;
@@ -36,7 +36,7 @@ async function test(file: string, selector: string | undefined, flags: Flags): P
   for (const device of devices.flatMap((loaded) => loaded.device ?? [])) {
     for (const connector of device.connectors) {
       const { from, to } = firstWindow(connector.schedule, Date.now());
-      const window = { from: Math.min(cut(flags.from ?? from, connector.schedule.resolution), to), to };
+      const window = { from: Math.min(startOfUnit(flags.from ?? from, connector.schedule.resolution), to), to };
       const trial = await tryPoll(device, connector, window, flags);
       if (trial.error !== null || trial.doubt !== null) process.exitCode = 1;
       if (!flags.json) print(`# ${device.name}/${connector.name}, ${describeWindow(window)}\n\n${describe(trial)}\n`);

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { isoTime, MINUTE, type Window } from '../../model/window.js';
 import { oneLine } from '../../model/wording.js';
-import type { DeadLetter } from '../routing.js';
+import type { DeadLetter } from '../load.js';
 import type { Stream } from '../target.js';
 import { FileWriter, folderName } from '../targets/file.js';
 
@@ -41,12 +41,22 @@ export class DeadLetterFile {
     return new DeadLetterFile(await FileWriter.open(folder, MAX_FILE_BYTES, NAME_IN_JOURNAL, stream.journal), stream);
   }
 
-  async write(letters: DeadLetter[], { from, to }: Window): Promise<void> {
+  /** `windowOf` gives the window of an event by its index in the page. */
+  async write(letters: DeadLetter[], windowOf: (source: number) => Window): Promise<void> {
     if (letters.length === 0) return;
     const { device, connector, http } = this.stream;
-    const common = { version: 2, time: isoTime(Date.now()), device, connector, from: isoTime(from), to: isoTime(to) };
-    const events = letters.map(({ event, reason, stage, route, target = null }) => {
-      const head = JSON.stringify({ ...common, stage, route, target, reason: oneLine(http.secrets.scrub(reason)) });
+    const common = { version: 2, time: isoTime(Date.now()), device, connector };
+    const events = letters.map(({ source, event, reason, stage, route, target = null }) => {
+      const { from, to } = windowOf(source);
+      const head = JSON.stringify({
+        ...common,
+        from: isoTime(from),
+        to: isoTime(to),
+        stage,
+        route,
+        target,
+        reason: oneLine(http.secrets.scrub(reason)),
+      });
       return Buffer.from(`${head.slice(0, -1)}${EVENT_KEY}${event.toString()}}`);
     });
     await this.writer.write({ events });

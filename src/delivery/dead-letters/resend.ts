@@ -4,7 +4,8 @@ import { Failure } from '../../model/failure.js';
 import { newPass } from '../../model/pass.js';
 import type { Window } from '../../model/window.js';
 import { Delivery, type DeliveryOptions } from '../delivery.js';
-import type { DeadLetter, Routing } from '../routing.js';
+import type { DeadLetter } from '../load.js';
+import type { Routing } from '../routing.js';
 import { withLease, type Leases } from '../store/lease.js';
 import { lettersFolder, type LetterHead } from './file.js';
 import { LetterRegister, type OpenLetter } from './register.js';
@@ -128,9 +129,8 @@ function routingFor({ stage, route, target }: LetterHead, { targets, flow }: Rou
   if (stage === 'source') return 'The API never gave a whole event for it, so there is nothing to send.';
   const own = targets.filter(({ name }) => name === (target ?? name));
   if (own.length === 0) return `The config no longer sends this device's events to the target "${target}".`;
-  if (stage === 'target') return { targets: own };
-  if (!flow) return { targets: own };
-  const routes = flow.routes.filter(({ name }) => name === (route ?? name));
-  if (routes.length === 0) return `The config no longer has the route "${route}" for this device.`;
-  return { targets: own, flow: { ...flow, routes } };
+  if (stage === 'target' || !flow) return { targets: own };
+  if (route !== undefined && flow.routes.every(({ name }) => name !== route))
+    return `The config no longer has the route "${route}" for this device.`;
+  return { targets: own, flow: { ...flow, onlyRoute: route } };
 }

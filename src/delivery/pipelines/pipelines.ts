@@ -6,7 +6,7 @@ import { name } from '../../schema/fields.js';
 import { parse } from '../../schema/parse.js';
 import type { Scope } from '../../schema/scope.js';
 import { folded, notKnown } from '../../schema/spelling.js';
-import { commonOptions, inOrder, type CommonOptions, type Step, type Workshop } from './processor.js';
+import { commonOptions, inOrder, type CommonOptions, type ProcessorSite, type Step } from './processor.js';
 import { PROCESSORS } from './processors/index.js';
 
 export const pipelineEntry = z.strictObject({
@@ -35,20 +35,41 @@ class ProcessorFailure extends Error {
 
 const NOTHING: Step = () => {};
 
-export class Pipelines implements Workshop {
+export class Pipelines implements ProcessorSite {
   readonly #compiled = new Map<string, Step>();
   /** The pipelines that are being compiled, each called by the one before. */
   readonly #callers: string[] = [];
 
+  /** What each pipeline itself calls, and sends events to. */
+  readonly #refers = new Map<string, { pipelines: Set<string>; targets: Set<string> }>();
+
   /** An entry is absent where it has an error. */
   constructor(
     private readonly entries: Map<string, { entry?: PipelineEntry; scope: Scope }>,
-    readonly target: Workshop['target'],
+    private readonly checkTarget: (name: string, scope: Scope) => void,
   ) {
     for (const [each, { scope }] of entries) this.pipeline(each, scope);
   }
 
+  /** `names`, with all the pipelines that they call, and the targets that any of those sends events to. */
+  reachOf(names: string[]): { pipelines: Set<string>; targets: Set<string> } {
+    const pipelines = new Set(names);
+    const targets = new Set<string>();
+    for (const each of pipelines) {
+      for (const called of this.#refers.get(each)?.pipelines ?? []) pipelines.add(called);
+      for (const target of this.#refers.get(each)?.targets ?? []) targets.add(target);
+    }
+    return { pipelines, targets };
+  }
+
+  target(wanted: string, scope: Scope): string {
+    this.checkTarget(wanted, scope);
+    this.#refers.get(this.#callers.at(-1)!)?.targets.add(wanted);
+    return wanted;
+  }
+
   pipeline(wanted: string, from: Scope, mayBeMissing = false): Step {
+    this.#refers.get(this.#callers.at(-1)!)?.pipelines.add(wanted);
     const { entry, scope } = this.entries.get(wanted) ?? {};
     if (!scope && !mayBeMissing) from.error(notKnown(wanted, [...this.entries.keys()]));
     if (!entry || !scope) return NOTHING;
@@ -58,6 +79,7 @@ export class Pipelines implements Workshop {
     }
     if (!this.#compiled.has(wanted)) {
       this.#callers.push(wanted);
+      this.#refers.set(wanted, { pipelines: new Set(), targets: new Set() });
       const steps = this.#list(entry.processors, scope.at('processors'));
       this.#compiled.set(wanted, this.#guarded(steps, entry, { pipeline: wanted }, scope));
       this.#callers.pop();

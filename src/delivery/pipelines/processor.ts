@@ -15,7 +15,7 @@ export function inOrder(steps: Step[]): Step {
 }
 
 /** What a processor may refer to. Each reports a name that is not known. */
-export interface Workshop {
+export interface ProcessorSite {
   processor(written: unknown, scope: Scope): Step;
   pipeline(name: string, scope: Scope, mayBeMissing?: boolean): Step;
   target(name: string, scope: Scope): string;
@@ -36,13 +36,17 @@ export type CommonOptions = z.output<typeof commonOptions>;
 export interface ProcessorType {
   options: z.ZodType<CommonOptions>;
   /** Reports through the scope what the schema cannot. */
-  create(options: CommonOptions, scope: Scope, workshop: Workshop): Step | undefined;
+  create(options: CommonOptions, scope: Scope, site: ProcessorSite): Step | undefined;
 }
 
 export function defineProcessor<Shape extends z.ZodRawShape>(
   description: string,
   shape: Shape,
-  create: (options: z.output<z.ZodObject<Shape>> & CommonOptions, scope: Scope, workshop: Workshop) => Step | undefined,
+  create: (
+    options: z.output<z.ZodObject<Shape>> & CommonOptions,
+    scope: Scope,
+    site: ProcessorSite,
+  ) => Step | undefined,
 ): ProcessorType {
   const options = z.strictObject({ ...commonOptions.shape, ...shape }).describe(description);
   return { options, create } as unknown as ProcessorType;

@@ -1,10 +1,8 @@
 // Where dedupe keys are kept. A key is hexadecimal, and begins with a prefix that names its connector and endpoint.
 import type { Leases } from './lease.js';
-import { LocalKeys } from './local-keys.js';
-import type { LocalStore } from './local.js';
 
 /** Keys of delivered events, and when the API last showed them. */
-export interface Sighting {
+export interface SeenKeys {
   keys: string[];
   seen: number;
 }
@@ -16,14 +14,9 @@ export interface KeyStore extends Leases {
   lastSeen(keys: string[]): Promise<Map<string, number>>;
   /**
    * Records keys together with a checkpoint. A store that cannot do both in one transaction hands `commit` the
-   * sighting, to be kept until this resolves.
+   * seenKeys, to be kept until this resolves.
    */
-  record(sighting: Sighting, commit: (owed?: Sighting) => void): Promise<void>;
+  record(seenKeys: SeenKeys, commit: (owed?: SeenKeys) => void): Promise<void>;
   forget(prefix: string, seenBefore: number): Promise<void>;
   close(): Promise<void>;
-}
-
-/** The PostgreSQL database at `url`, or else the data dir's own store. */
-export async function openKeyStore(local: LocalStore, url?: string): Promise<KeyStore> {
-  return url ? new (await import('./postgres-keys.js')).PostgresKeys(url) : new LocalKeys(local);
 }

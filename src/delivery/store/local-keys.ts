@@ -2,7 +2,7 @@
 // a key. They are appended to a log instead, which each process indexes in memory, and merged into the table in order.
 import { setImmediate } from 'node:timers/promises';
 import type Database from 'libsql';
-import type { KeyStore, Sighting } from './keys.js';
+import type { KeyStore, SeenKeys } from './keys.js';
 import type { LocalStore } from './local.js';
 
 /** The log is merged once it holds this many keys. */
@@ -59,7 +59,7 @@ export class LocalKeys implements KeyStore {
     return lastSeen;
   }
 
-  async record({ keys, seen }: Sighting, commit: () => void): Promise<void> {
+  async record({ keys, seen }: SeenKeys, commit: () => void): Promise<void> {
     const both = (): void => {
       if (keys.length > 0) this.#statements.append.run([seen, JSON.stringify(keys)]);
       commit();

@@ -1,7 +1,7 @@
 // Dedupe keys that workers on several hosts share.
 import pg from 'pg';
 import { Failure, messageOf, UserError } from '../../model/failure.js';
-import type { KeyStore, Sighting } from './keys.js';
+import type { KeyStore, SeenKeys } from './keys.js';
 
 /** The format's version is in the names, so that workers of two releases can run side by side. */
 const SCHEMA = `
@@ -32,13 +32,13 @@ export class PostgresKeys implements KeyStore {
   }
 
   /** The checkpoint comes first. Keys without one would drop the events that a repair cuts from the file. */
-  async record(sighting: Sighting, commit: (owed: Sighting) => void): Promise<void> {
-    commit(sighting);
+  async record(seenKeys: SeenKeys, commit: (owed: SeenKeys) => void): Promise<void> {
+    commit(seenKeys);
     await this.#query(
       `INSERT INTO pollard_keys_v1 SELECT decode(unnest($1::text[]), 'hex'), $2
        ON CONFLICT (key) DO UPDATE SET seen = excluded.seen`,
-      sighting.keys,
-      sighting.seen,
+      seenKeys.keys,
+      seenKeys.seen,
     );
   }
 

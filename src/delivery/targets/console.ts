@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { z } from 'zod';
-import { defineTarget, toLines, writing } from '../target.js';
+import { toLines } from '../../json/lines.js';
+import { defineTarget, writing } from '../target.js';
 
 export const consoleTarget = defineTarget(
   z.object({}).describe('Prints each event as a line on standard output.'),

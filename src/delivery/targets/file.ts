@@ -4,12 +4,13 @@ import { constants, mkdir, open, rm, type FileHandle } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { fingerprint } from '../../json/digest.js';
+import { toLines } from '../../json/lines.js';
 import { Failure } from '../../model/failure.js';
 import { isoTime } from '../../model/window.js';
 import { textAs } from '../../schema/fields.js';
 import type { FileMark, Journal } from '../journal.js';
 import { repair } from '../repair.js';
-import { defineTarget, toLines, type Batch, type Writer } from '../target.js';
+import { defineTarget, type Batch, type Writer } from '../target.js';
 
 /** Each write returns only once it is on the disk, so the sync goes on while the next page is being scanned. */
 const SYNCED_APPEND = constants.O_WRONLY | constants.O_APPEND | constants.O_DSYNC;
@@ -124,7 +125,7 @@ export class FileWriter implements Writer {
     );
   }
 
-  /** The file of the previous run, unless it is full, or someone has moved or changed it since. */
+  /** The file of the previous fetch, unless it is full, or someone has moved or changed it since. */
   async #reopen(): Promise<OpenFile | undefined> {
     const mark = this.journal.markOf(this.name);
     if (!mark || !this.#hasRoom(mark)) return undefined;

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import type { Auth } from '../../http/auth/auth.js';
 import { JSON_TYPE, withHeaders } from '../../http/request.js';
+import { toLines } from '../../json/lines.js';
 import { headers, httpUrl } from '../../schema/fields.js';
 import { refusalIn, sendInParts } from '../parts.js';
 import { connection, submit, transportOf } from '../receiver.js';
-import { defineTarget, toLines, writing } from '../target.js';
+import { defineTarget, writing } from '../target.js';
 
 const FORMATS = {
   ndjson: { type: 'application/x-ndjson', print: (events: Buffer[]) => toLines(events).toString() },

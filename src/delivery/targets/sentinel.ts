@@ -5,8 +5,9 @@ import type { HttpContext } from '../../http/context.js';
 import { JSON_TYPE } from '../../http/request.js';
 import { httpUrl, optionalText } from '../../schema/fields.js';
 import type { Scope } from '../../schema/scope.js';
-import { refusalIn, sendInParts, type Refusal } from '../parts.js';
+import { refusalIn, sendInParts } from '../parts.js';
 import { connection, submit, transportOf, type Receiver } from '../receiver.js';
+import type { Refusal } from '../refusal.js';
 import { defineTarget, writing } from '../target.js';
 
 /** "1 MB" under either meaning. */

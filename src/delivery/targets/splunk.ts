@@ -10,8 +10,9 @@ import { printJson, textOf, valueAt } from '../../json/value.js';
 import { Failure } from '../../model/failure.js';
 import { SECOND } from '../../model/window.js';
 import { headerValue, httpUrl, optionalText } from '../../schema/fields.js';
-import { refusalIn, sendInParts, type Refusal } from '../parts.js';
+import { refusalIn, sendInParts } from '../parts.js';
 import { answerIn, connection, Failover, submit, transportOf, type Receiver } from '../receiver.js';
+import type { Refusal } from '../refusal.js';
 import { defineTarget, writing } from '../target.js';
 
 /** Bad format, no event, blank event, bad indexed fields. Every other code is a fault of the token or the index. */

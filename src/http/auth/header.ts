@@ -1,6 +1,7 @@
 // Credentials that are only a header.
+import type { Grant } from '../context.js';
 import { withHeaders } from '../request.js';
-import type { Auth, Grant } from './auth.js';
+import type { Auth } from './auth.js';
 
 /** `Bearer` and `t` give `Bearer t`. A prefix that ends in `=`, such as `CWSAuth bearer=`, takes no space. */
 export function prefixed(prefix: string, value: string): string {

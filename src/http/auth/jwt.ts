@@ -1,10 +1,10 @@
 import type { JsonNode } from '../../json/node.js';
 import type { JsonPath } from '../../json/path.js';
 import type { Transport } from '../client.js';
-import type { HttpContext } from '../context.js';
+import type { HttpContext, Issued } from '../context.js';
 import type { HttpRequest } from '../request.js';
 import type { HttpResponse } from '../response.js';
-import type { Auth, Issued } from './auth.js';
+import type { Auth } from './auth.js';
 import { bearerAuth } from './header.js';
 import { jsonOf, lifetimeOf, logIn, noToken } from './login.js';
 

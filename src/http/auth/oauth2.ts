@@ -2,10 +2,10 @@ import { createPrivateKey, randomUUID } from 'node:crypto';
 import type { JsonObject } from '../../json/value.js';
 import { Failure } from '../../model/failure.js';
 import type { Transport } from '../client.js';
-import type { HttpContext } from '../context.js';
+import type { Consent, HttpContext, Issued } from '../context.js';
 import { withFormBody, withHeaders, withJsonBody, withQuery, type HttpRequest } from '../request.js';
 import type { HttpResponse } from '../response.js';
-import type { Auth, Consent, Issued } from './auth.js';
+import type { Auth } from './auth.js';
 import { basicCredentials, bearerAuth } from './header.js';
 import { jsonOf, lifetimeOf, logIn, noToken } from './login.js';
 

@@ -1,7 +1,7 @@
 import type { Transport } from '../client.js';
-import type { HttpContext } from '../context.js';
+import type { HttpContext, Issued } from '../context.js';
 import { withHeaders, type HttpRequest } from '../request.js';
-import type { Auth, Issued } from './auth.js';
+import type { Auth } from './auth.js';
 import { jsonOf, logIn, noToken } from './login.js';
 
 export interface SessionLogin {

@@ -1,8 +1,7 @@
 import { pbkdf2Sync } from 'node:crypto';
 import { printJson } from '../../json/value.js';
 import { MINUTE } from '../../model/window.js';
-import type { HttpContext } from '../context.js';
-import type { Grant, Issued, Token, TokenSource } from './auth.js';
+import type { Grant, HttpContext, Issued, Token, TokenSource } from '../context.js';
 
 /** Gets the token that follows `stale`, from wherever the credential's state is kept. */
 export type Renew = (grant: Grant, context: HttpContext, stale: Token | undefined) => Promise<Token>;
@@ -12,7 +11,9 @@ const names = new WeakMap<Grant, string>();
 /** A credential's name. It is derived from secrets and is stored in the clear, so the hash is a slow one. */
 export function credentialName(grant: Grant): string {
   const name =
-    names.get(grant) ?? pbkdf2Sync(printJson(grant.credential), 'pollard', 10_000, 10, 'sha256').toString('hex');
+    grant.name ??
+    names.get(grant) ??
+    pbkdf2Sync(printJson(grant.credential), 'pollard', 10_000, 10, 'sha256').toString('hex');
   names.set(grant, name);
   return name;
 }

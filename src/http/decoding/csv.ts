@@ -17,7 +17,7 @@ export interface CsvDialect {
 const MOST_BROKEN_FIRST_ROWS = 1000;
 
 /** Each row as a JSON object of texts, as it arrives. Without a header, the columns are `col0`, `col1` and so on. */
-export async function* decodeCsv(response: HttpResponse, dialect: CsvDialect): AsyncGenerator<Content> {
+export async function* decodeCsv(response: HttpResponse, dialect: CsvDialect): AsyncGenerator<Content, undefined> {
   const head = (await response.peek(0))?.toString('utf8', 0, 100) ?? '';
   if (/^\s*<(!doctype|html|\?xml)/i.test(head)) throw unreadable(response, 'CSV', 'it is a web page or XML.');
 

@@ -3,13 +3,16 @@ import { JsonError } from '../../json/scan.js';
 import type { BadRecord } from '../../model/page.js';
 import type { Secrets } from '../../model/secrets.js';
 import { MEGABYTE } from '../client.js';
-import type { HttpResponse } from '../response.js';
+import { PageTooLarge, type HttpResponse } from '../response.js';
 import { notJson } from './json.js';
 
 /** A body that is smaller, and has arrived by then, is read whole, so that one that is cut short ships nothing. */
 const STREAM_FROM = { bytes: 4 * MEGABYTE, ms: 2000 };
 /** A body that begins with this many broken lines is not JSON lines at all. */
 const MOST_BROKEN_FIRST_LINES = 1000;
+
+/** A stream cannot be handed to another thread, so one with a longer line is asked for again there. */
+const LONGEST_INLINE_LINE = 16 * MEGABYTE;
 
 export interface Values {
   document: JsonNode[];
@@ -19,6 +22,7 @@ export interface Values {
 /** Whether the body is long or slow, and begins with a whole value on a line of its own. */
 export async function isJsonLinesStream(response: HttpResponse): Promise<boolean> {
   const head = await response.peek(STREAM_FROM.bytes, STREAM_FROM.ms);
+  // One that was handed over from another thread is there whole, and its first line may be all of it.
   const end = head?.subarray(0, STREAM_FROM.bytes).indexOf('\n') ?? -1;
   return end > 0 && !(parsed(new TextDecoder().decode(head!.subarray(0, end)), true) instanceof JsonError);
 }
@@ -31,7 +35,7 @@ export async function* decodeJsonLines(
 ): AsyncGenerator<Values> {
   /** Until a line has been readable: the broken ones, and the error of the first. */
   let doubtful: { badRecords: BadRecord[]; failure?: Error } | undefined = { badRecords: [] };
-  for await (const text of inWholeLines(response.textStream())) {
+  for await (const text of inWholeLines(response)) {
     const { document, badRecords = [], error } = valuesByLine(text, mayTouch);
     const failure = error && notJson(error, text, response, secrets);
     if (failure && isCutShort(text, mayTouch)) throw failure;
@@ -85,9 +89,10 @@ function parsed(text: string, mayTouch: boolean): JsonNode[] | JsonError {
   }
 }
 
-async function* inWholeLines(texts: AsyncIterable<string>): AsyncGenerator<string> {
+async function* inWholeLines(response: HttpResponse): AsyncGenerator<string> {
   let rest = '';
-  for await (const text of texts) {
+  for await (const text of response.textStream()) {
+    if (response.largePages && rest.length > LONGEST_INLINE_LINE) throw new PageTooLarge();
     const end = text.lastIndexOf('\n') + 1;
     if (end > 0) yield rest + text.slice(0, end);
     rest = end > 0 ? text.slice(end) : rest + text;

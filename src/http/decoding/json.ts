@@ -30,9 +30,11 @@ export function unreadable(response: HttpResponse, format: string, why: string):
 }
 
 /** What the paths find: each element of an array, and any other value as one event. */
-export function eventsAt(paths: JsonPath[], document: JsonNode[]): JsonNode[] {
-  const found = paths.flatMap((path) => path.all(document)).filter((node) => node.type !== 'null');
-  return found.length === 1 && found[0]!.type === 'array'
-    ? found[0]!.children()
-    : found.flatMap((node) => (node.type === 'array' ? node.children() : node));
+export function* eventsAt(paths: JsonPath[], document: JsonNode[]): Generator<JsonNode> {
+  for (const path of paths) {
+    for (const node of path.each(document)) {
+      if (node.type === 'array') yield* node.elements();
+      else if (node.type !== 'null') yield node;
+    }
+  }
 }

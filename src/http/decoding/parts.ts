@@ -3,6 +3,7 @@ import type { BadRecord } from '../../model/page.js';
 import { within } from '../../time/within.js';
 import { MEGABYTE } from '../client.js';
 
+const MOST_EVENTS = 5000;
 const MOST_BYTES = 4 * MEGABYTE;
 /** No event of a slow stream waits longer than this for its part to fill. */
 const LONGEST_WAIT_MS = 1000;
@@ -23,7 +24,7 @@ export interface Part extends Content {
 }
 
 /** Cuts a flow of events into parts by their number and size alone, so that the same body always gives the same parts. */
-export async function* inParts(flow: AsyncIterable<Content>, mostEvents = 5000): AsyncGenerator<Part> {
+export async function* inParts(flow: AsyncIterable<Content>, mostEvents = MOST_EVENTS): AsyncGenerator<Part> {
   const pieces = flow[Symbol.asyncIterator]();
   let part: Required<Content> = { document: [], events: [], badRecords: [], count: 0 };
   let bytes = 0;
@@ -68,4 +69,17 @@ export async function* inParts(flow: AsyncIterable<Content>, mostEvents = 5000):
     // Not awaited: a flow that waits for its next bytes ends only when its response is discarded.
     void pieces.return?.().catch(() => {});
   }
+}
+
+/** The events of one document in pieces, so that no list of them all is ever made. */
+export function* inPieces(values: Omit<Content, 'events'>, nodes: Iterable<JsonNode>): Generator<Content, undefined> {
+  let events: Buffer[] = [];
+  for (const node of nodes) {
+    if (events.length === MOST_EVENTS) {
+      yield { document: values.document, events };
+      events = [];
+    }
+    events.push(node.line);
+  }
+  yield { ...values, events };
 }

@@ -38,6 +38,7 @@ export async function* paginate(
   for (let position: PagingPosition = from ?? {}; ;) {
     const request = pager.request(base, position.next);
     const response = await (listing.send?.(request) ?? send(endpoint, request, context));
+    response.largePages = context.largePages;
     const { bookmark, ...before } = position;
     let page: Download | undefined;
     try {

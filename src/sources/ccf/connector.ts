@@ -2,21 +2,21 @@
 import { fingerprint } from '../../json/digest.js';
 import { isObject, printJson, withSortedKeys } from '../../json/value.js';
 import { DEFAULT_RETRY } from '../../model/retry.js';
-import { cut, MINUTE, SECOND, type Resolution } from '../../model/window.js';
+import { MINUTE, SECOND, startOfUnit, type Resolution } from '../../model/window.js';
 import { parse } from '../../schema/parse.js';
 import type { Scope } from '../../schema/scope.js';
 import { folded, lookUp } from '../../schema/spelling.js';
 import { DEFAULT_INTERVAL_MS, endpointName, scheduled, type OwnSchedule } from '../settings.js';
 import type { Connector, DeviceInput } from '../source.js';
-import { authBlock, tenantOf, type AuthBlock } from './auth.js';
-import type { Document } from './document.js';
-import type { Overridden } from './overrides.js';
-import { isPersistent } from './paging.js';
-import { placeholderNames, type Placeholders } from './placeholders.js';
-import { boundsOf } from './request.js';
-import { resolve } from './resolve.js';
-import { ccfSource } from './source.js';
-import { compileRoot, stepBlock, stepsFrom, type Step } from './step.js';
+import { authBlock, tenantOf, type AuthBlock } from './blocks/auth.js';
+import { isPersistent } from './blocks/paging.js';
+import { boundsOf } from './blocks/request.js';
+import { compileRoot, stepBlock, stepsFrom, type Step } from './blocks/step.js';
+import type { Document } from './file/document.js';
+import type { Overridden } from './file/overrides.js';
+import { placeholderNames, type Placeholders } from './file/placeholders.js';
+import { resolve } from './file/resolve.js';
+import { ccfSource } from './run/source.js';
 
 /** Keys that only Sentinel reads, or that have been dealt with. Their placeholders need no values. */
 const NOT_POLLED = [
@@ -57,7 +57,7 @@ export function compileConnector(
     ? parse(authBlock, resolve(inherited.value, placeholders, inherited.scope), inherited.scope)
     : (block?.auth ?? { type: 'None' as const });
   const root =
-    block && auth && compileRoot({ ...block, auth }, { device, settings, key: `${device.subject} ${name}` }, scope);
+    block && auth && compileRoot({ ...block, auth }, { device, settings, key: `${device.liveName} ${name}` }, scope);
   if (!root) return undefined;
 
   const timing = scheduled(scheduleOf(root, scope), settings, device.scope);
@@ -80,7 +80,7 @@ function scheduleOf(root: Step, scope: Scope): OwnSchedule {
   const timed = stepsFrom(root).filter((step) => boundsOf(step.request) !== 'none');
   const bounds =
     timed.length === 0 ? 'none' : timed.some((step) => boundsOf(step.request) === 'both') ? 'both' : 'start';
-  const lengthOf = (resolution: Resolution): number => cut(0, resolution, 1);
+  const lengthOf = (resolution: Resolution): number => startOfUnit(0, resolution, 1);
   const resolutions = timed.map((step) => step.timeFormat.resolution).sort((a, b) => lengthOf(b) - lengthOf(a));
   if (request.initialCheckpointTimeUtc !== undefined && bounds !== 'start') {
     const advice = 'To begin earlier, use `pollard replay` or `pollard cursor --set`.';

@@ -7,12 +7,12 @@ import { folded, lookUp, nearest } from '../../schema/spelling.js';
 import { settings, warnOfLateEvents } from '../settings.js';
 import type { DeviceConnectors, DeviceInput, DeviceType } from '../source.js';
 import { compileConnector } from './connector.js';
-import { secretNames } from './credentials.js';
-import { readDocument } from './document.js';
-import { overrides, withOverrides } from './overrides.js';
-import { Placeholders } from './placeholders.js';
-import { ccfCredentials } from './redaction.js';
-import { isDisabled, pollersIn } from './resources.js';
+import { secretNames } from './file/credentials.js';
+import { readDocument } from './file/document.js';
+import { overrides, withOverrides } from './file/overrides.js';
+import { Placeholders } from './file/placeholders.js';
+import { ccfCredentials } from './file/redaction.js';
+import { isDisabled, pollersIn } from './file/resources.js';
 
 const properties = z
   .looseObject({

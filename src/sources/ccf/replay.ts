@@ -8,7 +8,7 @@ import { cronPattern, timezone } from '../../schema/cron.js';
 import { name } from '../../schema/fields.js';
 import { parse } from '../../schema/parse.js';
 import { lookUp } from '../../schema/spelling.js';
-import { parseTime } from '../../schema/time.js';
+import { parseTime } from '../../time/typed.js';
 import { DEFAULT_CONCURRENCY, DEFAULT_REPLAY_INTERVAL_MS, type ReplayOrder } from '../replay.js';
 import type { DeviceInput, DeviceType } from '../source.js';
 import { ccf } from './index.js';

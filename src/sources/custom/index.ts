@@ -3,10 +3,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { withCredentials } from '../../http/preview.js';
 import { fingerprint } from '../../json/digest.js';
 import { messageOf } from '../../model/failure.js';
+import { isSecretName } from '../../model/secrets.js';
 import { DAY, SECOND, type Window } from '../../model/window.js';
 import { parse } from '../../schema/parse.js';
 import type { Scope } from '../../schema/scope.js';
-import { CREDENTIAL_NAME } from '../credentials.js';
 import {
   DEFAULT_INTERVAL_MS,
   endpointName,
@@ -47,7 +47,7 @@ async function compile(device: DeviceInput): Promise<DeviceConnectors | undefine
     ...timing,
     source: sourceOf(api, table),
   }));
-  if (given.strategy === 'WATERMARK') {
+  if (given.strategy === 'WATERMARK' && !device.isOnWorker) {
     for (const { name } of connectors.filter(({ source }) => ignoresWindow(source))) {
       const advice = 'Use spec.window, or set time_field and use spec.filter.';
       scope.at('strategy').warn(`is WATERMARK, but buildArgs asks for the same "${name}" in every window. ${advice}`);
@@ -56,6 +56,7 @@ async function compile(device: DeviceInput): Promise<DeviceConnectors | undefine
   return {
     connectors,
     disabled: [],
+    runsCode: true,
     query: (query, context) => queryTable(api, findTable(query.path, module.tables), query, context),
   };
 }
@@ -107,7 +108,7 @@ function identityOf({ url, strategy, filter, order, oauth2Config }: Properties, 
 }
 
 function openSettings(settings: Properties['settings']): unknown {
-  return Object.entries(settings).filter(([key]) => !CREDENTIAL_NAME.test(key));
+  return Object.entries(settings).filter(([key]) => !isSecretName(key));
 }
 
 function sourceOf(api: Api, table: NamedTable): Source {

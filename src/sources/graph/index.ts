@@ -1,6 +1,5 @@
 import { oauth2 } from '../../http/auth/oauth2.js';
 import type { Endpoint } from '../../http/endpoint.js';
-import { burstPace } from '../../http/pace.js';
 import { JSON_TYPE, originOf, withHeaders } from '../../http/request.js';
 import { fingerprint } from '../../json/digest.js';
 import { DEFAULT_RETRY, type Retry } from '../../model/retry.js';
@@ -84,7 +83,7 @@ function endpointOf(given: Properties, device: string): Endpoint {
       scope: given.scope ?? `${originOf(given.base_url)}/.default`,
       transport,
     }),
-    pace: burstPace(device, given.rate_limiter_num_requests, given.rate_limiter_duration),
+    limit: { key: device, count: given.rate_limiter_num_requests, perMs: given.rate_limiter_duration },
     transport,
   };
 }

@@ -1,6 +1,6 @@
 // What a Graph response holds: its records, and the link to the next page or the next round.
 import { decodeJson, unreadable } from '../../http/decoding/json.js';
-import type { Content } from '../../http/decoding/parts.js';
+import { inPieces, type Content } from '../../http/decoding/parts.js';
 import { ended, type Fetched, type Pager } from '../../http/paging/pager.js';
 import { describeRequest, resolveLink } from '../../http/request.js';
 import type { HttpResponse } from '../../http/response.js';
@@ -10,13 +10,13 @@ import type { Secrets } from '../../model/secrets.js';
 
 const COUNT = new JsonPath("$['@odata.count']");
 
-export async function readPage(response: HttpResponse, secrets: Secrets): Promise<Content> {
+export async function* readPage(response: HttpResponse, secrets: Secrets): AsyncGenerator<Content> {
   const document = await decodeJson(response, secrets);
   const [body] = document;
-  if (!body) return { document, events: [] };
-  if (body.get('@odata.context')?.text.endsWith('/$entity')) return { document, events: [body.line] };
+  if (!body) return;
+  if (body.get('@odata.context')?.text.endsWith('/$entity')) return yield* inPieces({ document }, [body]);
   const records = body.get('value');
-  if (records?.type === 'array') return { document, events: records.children().map((record) => record.line) };
+  if (records?.type === 'array') return yield* inPieces({ document }, records.elements());
 
   const error = body.get('error');
   const why = error ? `it reports ${secrets.excerpt(error.line.toString())}` : 'it has no list at "value".';

@@ -1,9 +1,9 @@
 // A Graph query as people write or paste it, and the first request that it stands for.
 import { originOf, splitQuery, withQuery, type HttpRequest } from '../../http/request.js';
-import { timeFormat } from '../../http/time-format.js';
 import type { Window } from '../../model/window.js';
 import { isHttpUrl } from '../../schema/fields.js';
 import type { Scope } from '../../schema/scope.js';
+import { timeFormat } from '../../time/dotnet-format.js';
 
 export const GRAPH_TIME = timeFormat('');
 

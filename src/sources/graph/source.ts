@@ -1,5 +1,6 @@
 import { NO_AUTH } from '../../http/auth/auth.js';
 import type { HttpContext } from '../../http/context.js';
+import { inParts } from '../../http/decoding/parts.js';
 import type { Endpoint } from '../../http/endpoint.js';
 import { paginate, type Listing } from '../../http/paging/paginate.js';
 import type { PagingPosition } from '../../http/paging/position.js';
@@ -37,7 +38,7 @@ export function graphSource(
         endpoint,
         base: requestFor(window),
         pager,
-        read: (response) => readPage(response, context.secrets),
+        read: (response) => inParts(readPage(response, context.secrets)),
       };
       return (timeField ? paginate : followChanges)(listing, position, context);
     },

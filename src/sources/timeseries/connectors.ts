@@ -8,12 +8,12 @@ import { SECOND } from '../../model/window.js';
 import type { Scope } from '../../schema/scope.js';
 import { endpointName, scheduled, type OwnSchedule } from '../settings.js';
 import type { Connector, DeviceInput, Source } from '../source.js';
-import type { Series } from './binding.js';
-import { requestFor, urlOf, type Api } from './call.js';
-import type { Properties } from './properties.js';
-import { RECONNECT_MS, SeriesSource } from './source.js';
-import type { Steps } from './steps.js';
-import { referencesIn } from './template.js';
+import type { Series } from './definition/binding.js';
+import type { Properties } from './definition/properties.js';
+import { referencesIn } from './definition/template.js';
+import { requestFor, urlOf, type Api } from './run/call.js';
+import { RECONNECT_MS, SeriesSource } from './run/source.js';
+import type { Steps } from './run/steps.js';
 
 /** However long an API has been down, it is tried this often. */
 const CHECK_MS = 20 * SECOND;

@@ -4,10 +4,10 @@ import { Document, type ScalarTag } from 'yaml';
 import { isObject, mapValues, textOf, type JsonObject } from '../../json/value.js';
 import { Scope } from '../../schema/scope.js';
 import { folded, lookUp } from '../../schema/spelling.js';
-import { readDocument } from '../ccf/document.js';
-import { Placeholders } from '../ccf/placeholders.js';
-import { mapCredentials } from './credentials.js';
-import { referencesIn } from './template.js';
+import { readDocument } from '../ccf/file/document.js';
+import { Placeholders } from '../ccf/file/placeholders.js';
+import { mapCredentials } from './definition/credentials.js';
+import { referencesIn } from './definition/template.js';
 
 /** The keys that describe a plugin's instance, and not its API. */
 const INSTANCE_KEYS = ['id', 'type', 'name', 'displayname', 'description', 'enabled', 'config', 'settings'];

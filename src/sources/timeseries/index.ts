@@ -7,16 +7,16 @@ import { notKnown } from '../../schema/spelling.js';
 import { withRetries } from '../live.js';
 import { originsOf, transportOf } from '../settings.js';
 import type { Connector, DeviceConnectors, DeviceInput, DeviceType, Query, Rows } from '../source.js';
-import { compileAuth } from './auth.js';
-import { compileBinding, seriesAt, shapeOf, type Binding, type Series } from './binding.js';
-import type { Api } from './call.js';
-import { checkProperties, configuredUrls } from './check.js';
 import { connectionCheck, isPullOnly, retryOf, seriesConnector } from './connectors.js';
-import { mapCredentials, seriesCredentials } from './credentials.js';
-import { properties, type Properties } from './properties.js';
-import { readRange, type RangePage } from './range.js';
-import { StepOrder } from './step-order.js';
-import { Steps } from './steps.js';
+import { compileAuth } from './definition/auth.js';
+import { compileBinding, seriesAt, shapeOf, type Binding, type Series } from './definition/binding.js';
+import { checkProperties, configuredUrls } from './definition/check.js';
+import { mapCredentials, seriesCredentials } from './definition/credentials.js';
+import { properties, type Properties } from './definition/properties.js';
+import { StepOrder } from './definition/step-order.js';
+import type { Api } from './run/call.js';
+import { readRange, type RangePage } from './run/range.js';
+import { Steps } from './run/steps.js';
 
 export const timeseries = { properties, credentials: seriesCredentials, compile } satisfies DeviceType;
 

@@ -1,11 +1,11 @@
 // Devices, their status and their signals, over HTTP.
 import { Hono, type Context } from 'hono';
 import { HTTPException } from 'hono/http-exception';
-import { coverageAsJson, findCoverage } from '../../control/coverage.js';
+import { coverageAsJson } from '../../control/coverage.js';
 import { readDevice, saveDevice } from '../../control/devices.js';
 import { findConnectors, findDevice, findDevices } from '../../control/directory.js';
+import type { ReadModel } from '../../control/read-model.js';
 import { signalConnectors, signalledAsJson } from '../../control/signals.js';
-import { findStatus } from '../../control/status.js';
 import { isObject, parseContainer, printJson } from '../../json/value.js';
 import { UserError } from '../../model/failure.js';
 import { SWITCHES } from '../../model/plan.js';
@@ -17,7 +17,7 @@ function json(context: Context, value: unknown): Response {
   return context.body(printJson(value), 200, { 'content-type': 'application/json' });
 }
 
-export function deviceRoutes(session: Session): Hono {
+export function deviceRoutes(session: Session, readModel: ReadModel): Hono {
   /** A device is named by its id, or by its name. */
   async function nameOf(context: Context): Promise<string> {
     const id = context.req.param('id') ?? '';
@@ -30,9 +30,9 @@ export function deviceRoutes(session: Session): Hono {
   }
 
   const routes = new Hono()
-    .get('/status', async (context) => json(context, await findStatus(session, context.req.query('selector'))))
+    .get('/status', async (context) => json(context, await readModel.status(context.req.query('selector'))))
     .get('/coverage', async (context) =>
-      json(context, (await findCoverage(session, context.req.query('selector'))).map(coverageAsJson)),
+      json(context, (await readModel.coverage(context.req.query('selector'))).map(coverageAsJson)),
     )
     .get('/devices', async (context) => {
       const devices = (await findDevices(session)).filter(({ origin, removed }) => origin !== 'command' && !removed);

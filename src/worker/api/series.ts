@@ -2,14 +2,13 @@
 import { Hono, type HonoRequest } from 'hono';
 import { streamSSE } from 'hono/streaming';
 import type { Device } from '../../config/device.js';
-import type { TokenSource } from '../../http/auth/auth.js';
 import { MEGABYTE } from '../../http/client.js';
+import { asCsv, asJson } from '../../json/row-text.js';
 import { messageOf, UserError } from '../../model/failure.js';
 import { SECOND } from '../../model/window.js';
-import { parseTime } from '../../schema/time.js';
-import { queryLive, subscribeLive, type Notice } from '../../sources/live.js';
-import { asCsv, asJson } from '../../sources/row-text.js';
+import { queryLive, subscribeLive, type Caller, type Notice } from '../../sources/live.js';
 import type { Query } from '../../sources/source.js';
+import { parseTime } from '../../time/typed.js';
 
 /** An answer is held back up to this size, so that a failure can still have its own status. */
 const HELD_BACK = 8 * MEGABYTE;
@@ -21,13 +20,13 @@ const FORMATS = {
   csv: { type: 'text/csv; charset=utf-8', print: asCsv },
 };
 
-export function seriesRoutes(devices: () => Promise<Device[]>, tokens: TokenSource): Hono {
+export function seriesRoutes(devices: () => Promise<Device[]>, { tokens, limiter }: Omit<Caller, 'signal'>): Hono {
   const routes = new Hono();
 
   routes.get('/query', async (context) => {
     const { req: request } = context;
     const { type, print } = formatOf(request);
-    const texts = print(queryLive(await devices(), queryOf(request), { tokens, signal: request.raw.signal }));
+    const texts = print(queryLive(await devices(), queryOf(request), { tokens, limiter, signal: request.raw.signal }));
     let head = '';
     while (head.length < HELD_BACK) {
       const next = await texts.next();
@@ -41,7 +40,7 @@ export function seriesRoutes(devices: () => Promise<Device[]>, tokens: TokenSour
     const { req: request } = context;
     const left = new AbortController();
     const signal = AbortSignal.any([left.signal, request.raw.signal]);
-    const notices = subscribeLive(await devices(), pathOf(request), startOf(request), { tokens, signal });
+    const notices = subscribeLive(await devices(), pathOf(request), startOf(request), { tokens, limiter, signal });
     const first = await notices.next();
     return streamSSE(context, async (stream) => {
       stream.onAbort(() => left.abort());

@@ -10,7 +10,7 @@ import { HTTPException } from 'hono/http-exception';
 import { secureHeaders } from 'hono/secure-headers';
 import type { Device } from '../../config/device.js';
 import { findDevices } from '../../control/directory.js';
-import { findStatus } from '../../control/status.js';
+import { ReadModel } from '../../control/read-model.js';
 import { MEGABYTE } from '../../http/client.js';
 import { Failure, messageOf, UserError } from '../../model/failure.js';
 import { deviceId } from '../../model/ids.js';
@@ -58,6 +58,7 @@ export async function serveApi(options: ApiOptions): Promise<() => void> {
 }
 
 function routesOf({ session, worker, metrics, httpHost }: ApiOptions, tokens: ApiTokens): Hono<Caller> {
+  const readModel = new ReadModel(session);
   const app = new Hono<Caller>()
     .use(
       secureHeaders({
@@ -73,7 +74,7 @@ function routesOf({ session, worker, metrics, httpHost }: ApiOptions, tokens: Ap
       return isUp ? context.json({ status: 'ok' }) : context.json({ status: 'Temporal does not answer' }, 503);
     })
     .get('/metrics', async (context) =>
-      context.body(await metrics.render(await findStatus(session)), 200, {
+      context.body(await metrics.render(await readModel.status()), 200, {
         'content-type': 'text/plain; version=0.0.4; charset=utf-8',
       }),
     );
@@ -90,10 +91,14 @@ function routesOf({ session, worker, metrics, httpHost }: ApiOptions, tokens: Ap
     .use(tokens.authenticate, bodyLimit({ maxSize: MAX_BODY_BYTES, onError: tooLarge }))
     .route('/', jobRoutes(session))
     .use(withoutRoles)
-    .route('/', deviceRoutes(session))
+    .use(async (context, next) => {
+      await next();
+      if (context.req.method !== 'GET') readModel.forget();
+    })
+    .route('/', deviceRoutes(session, readModel))
     .route(
       '/',
-      seriesRoutes(() => liveDevices(session, worker), worker.dependencies.tokens),
+      seriesRoutes(() => liveDevices(session, worker), worker.dependencies),
     )
     .notFound((context) => context.json({ error: 'There is no such route.' }, 404))
     .onError(answerError);

@@ -12,7 +12,7 @@ const WAIT_FOR_OWNER_MS = 60_000;
  * `sole` is for `run`, which must own the server. `shared` uses the running one, or else starts one that others may
  * use. `brief` does the same for a moment, during which others wait.
  */
-export type Tenure = 'sole' | 'shared' | 'brief';
+export type ServerUse = 'sole' | 'shared' | 'brief';
 
 export interface Embedded {
   address: string;
@@ -32,7 +32,7 @@ interface Notice {
 
 export async function joinOrOwn(
   dataDir: string,
-  tenure: Tenure,
+  use: ServerUse,
   { port, uiPort, namespace }: Ports & { namespace?: string },
 ): Promise<Embedded> {
   const file = join(dataDir, 'server.json');
@@ -47,7 +47,7 @@ export async function joinOrOwn(
   for (const deadline = Date.now() + WAIT_FOR_OWNER_MS; !(unlock = tryLock(dataDir)); await sleep(50)) {
     const { address, uiUrl, owner = 0 } = read() ?? {};
     const isServed = address !== undefined && isAlive(owner);
-    if (isServed && tenure !== 'sole') return { address, uiUrl, isOwn: false, release: () => Promise.resolve() };
+    if (isServed && use !== 'sole') return { address, uiUrl, isOwn: false, release: () => Promise.resolve() };
     if (isServed || Date.now() > deadline) {
       throw new UserError(
         `Pollard is already running in ${dataDir} (process ${owner}). Stop it, change it with \`pollard start\`, or use another --data-dir.`,
@@ -59,7 +59,7 @@ export async function joinOrOwn(
     await endOrphan(read()?.server, dataDir);
     post({});
     const server = await startServer({ dataDir, port, uiPort, namespace, onSpawn: (pid) => post({ server: pid }) });
-    if (tenure !== 'brief') post({ address: server.address, uiUrl: server.uiUrl });
+    if (use !== 'brief') post({ address: server.address, uiUrl: server.uiUrl });
     const release = async (): Promise<void> => {
       post({ address: undefined });
       await server.stop();

@@ -27,7 +27,7 @@ export const fail = defineProcessor('Fails with a message.', { message: z.string
 export const pipeline = defineProcessor(
   'Runs another pipeline.',
   { name: z.string().trim(), ignore_missing_pipeline: z.boolean().default(false) },
-  (options, scope, workshop) => workshop.pipeline(options.name, scope.at('name'), options.ignore_missing_pipeline),
+  (options, scope, site) => site.pipeline(options.name, scope.at('name'), options.ignore_missing_pipeline),
 );
 
 export const reroute = defineProcessor(
@@ -36,8 +36,8 @@ export const reroute = defineProcessor(
     destination: z.string().trim().describe('The name of a target.'),
     clone: z.boolean().default(false).describe('Send a copy, and let the event go on.'),
   },
-  ({ destination, clone }, scope, workshop) => {
-    const target = workshop.target(destination, scope.at('destination'));
+  ({ destination, clone }, scope, site) => {
+    const target = site.target(destination, scope.at('destination'));
     return (draft) => {
       draft.rerouted.push({ target, draft: draft.copy() });
       if (!clone) draft.fate = 'dropped';
@@ -48,8 +48,8 @@ export const reroute = defineProcessor(
 export const foreach = defineProcessor(
   'Runs a processor on each element of a list or an object, which it finds at _ingest._value.',
   { field, processor: z.unknown() },
-  (options, scope, workshop) => {
-    const step = workshop.processor(options.processor, scope.at('processor'));
+  (options, scope, site) => {
+    const step = site.processor(options.processor, scope.at('processor'));
     return withField(options, (value, draft) => {
       const elements = elementsOf(value);
       const entries = elements?.map((element, index) => [String(index), element] as const) ?? membersOf(value);

@@ -1,10 +1,17 @@
 // Processors that work on text.
 import { z } from 'zod';
 import { textAs } from '../../../schema/fields.js';
-import { changing, defineProcessor, field, inPlace, requireString, withField } from '../processor.js';
-import { compilePattern } from '../pattern.js';
 import type { Field } from '../draft.js';
-import type { ProcessorType } from '../processor.js';
+import { compilePattern } from '../pattern.js';
+import {
+  changing,
+  defineProcessor,
+  field,
+  inPlace,
+  requireString,
+  withField,
+  type ProcessorType,
+} from '../processor.js';
 import { elementsOf, textIn, type Value } from '../value.js';
 
 const pattern = textAs((text) => {

@@ -5,8 +5,9 @@ import type { HttpResponse } from '../../../http/response.js';
 import { statusFailure } from '../../../http/status.js';
 import { printJson, type JsonObject } from '../../../json/value.js';
 import { Failure } from '../../../model/failure.js';
-import { refusalIn, type Refusal } from '../../parts.js';
+import { refusalIn } from '../../parts.js';
 import { answerIn, submit, type Failover } from '../../receiver.js';
+import type { Refusal } from '../../refusal.js';
 
 export interface BulkOperation {
   action: 'create' | 'index' | 'update' | 'delete';

@@ -3,10 +3,10 @@ import { NO_AUTH, type Auth } from '../../../http/auth/auth.js';
 import { basicAuth, headerAuth } from '../../../http/auth/header.js';
 import { Failure } from '../../../model/failure.js';
 import { headerValue, httpUrl, optionalText } from '../../../schema/fields.js';
-import { blamesDocument, describeItem, ElasticClient, type BulkItem } from './client.js';
 import { sendInParts } from '../../parts.js';
 import { connection, Failover, transportOf } from '../../receiver.js';
 import { defineTarget, writing, type Batch } from '../../target.js';
+import { blamesDocument, describeItem, ElasticClient, type BulkItem } from './client.js';
 import { collectionIn } from './collection.js';
 
 const node = z.object({

@@ -1,7 +1,7 @@
 // A KQL expression is parsed straight into a function of a row.
 import { exactNumber } from '../../../json/value.js';
 import { DAY, HOUR, MINUTE, SECOND } from '../../../model/window.js';
-import type { Tokens } from '../tokens.js';
+import type { Tokens } from '../blocks/tokens.js';
 import { FUNCTIONS, OPERATORS } from './functions.js';
 import { member, number, text } from './values.js';
 

@@ -1,7 +1,7 @@
 // The scalar functions and operators of KQL that steps may use.
-import { timeFormat } from '../../../http/time-format.js';
 import { exactNumber, isObject, parseJson } from '../../../json/value.js';
-import { cut, DAY } from '../../../model/window.js';
+import { DAY, startOfUnit } from '../../../model/window.js';
+import { timeFormat } from '../../../time/dotnet-format.js';
 import { datetime, isNull, number, order, text } from './values.js';
 
 type Scalar = (...args: unknown[]) => unknown;
@@ -24,7 +24,7 @@ function whole(value: unknown): unknown {
 }
 
 function startOfDay(value: unknown, days: unknown = 0): Date | null {
-  return datetime(finite(cut(number(datetime(value)), DAY, number(days))));
+  return datetime(finite(startOfUnit(number(datetime(value)), DAY, number(days))));
 }
 
 export const FUNCTIONS: Record<string, Scalar> = {

@@ -1,7 +1,7 @@
 // The KQL that turns one record into the rows whose columns fill a nested step's `$name$` placeholders.
 import { isObject, parseJson } from '../../../json/value.js';
 import { Failure } from '../../../model/failure.js';
-import { Tokens } from '../tokens.js';
+import { Tokens } from '../blocks/tokens.js';
 import { columnName, expression, type Formula, type Row } from './expression.js';
 import { isNull } from './values.js';
 

@@ -1,0 +1,111 @@
+// One real poll of a connector that keeps and delivers nothing, and tells all that happened.
+import type { Device } from '../config/device.js';
+import { previewDelivery } from '../delivery/preview.js';
+import { issueToken, type Renew } from '../http/auth/tokens.js';
+import type { Exchange, HttpContext } from '../http/context.js';
+import { localServices } from '../http/local-services.js';
+import { masked } from '../http/preview.js';
+import type { HttpRequest } from '../http/request.js';
+import { Failure } from '../model/failure.js';
+import type { Window } from '../model/window.js';
+import type { Connector } from '../sources/source.js';
+
+export interface TrialLimits {
+  pages: number;
+  /** How many events to keep for each target. */
+  events: number;
+}
+
+export interface Trial {
+  requests: (HttpRequest & { status: number | null; contentType: string | null; durationMs: number })[];
+  pages: number;
+  /** Events that the API gave. */
+  fetched: number;
+  /** Those that a pipeline dropped, or no route took. */
+  dropped: number;
+  /** The first events that each target would get, after their pipelines. */
+  targets: Record<string, string[]>;
+  deadLetters: { reason: string; event: string }[];
+  /** Why paging stopped. */
+  stopped: string | null;
+  /** What the API said against that being the end. */
+  doubt: string | null;
+  warnings: string[];
+  error: string | null;
+}
+
+/** The refresh token that came back would be lost with this process, and the connector with it. */
+const withoutSpending: Renew = (grant, context, stale) => {
+  if (!grant.singleUse) return issueToken(grant, context, stale);
+  const message = 'Its credential is a single-use grant, and a test will not spend it. Use `pollard run --once`.';
+  throw new Failure(message, { kind: 'credential', summary: 'single-use grant' });
+};
+
+const services = localServices(undefined, withoutSpending);
+
+export async function tryPoll(
+  device: Device,
+  connector: Connector,
+  window: Window,
+  limits: TrialLimits,
+): Promise<Trial> {
+  const { secrets } = device;
+  const trial: Trial = {
+    requests: [],
+    pages: 0,
+    fetched: 0,
+    dropped: 0,
+    targets: {},
+    deadLetters: [],
+    stopped: null,
+    doubt: null,
+    warnings: [],
+    error: null,
+  };
+  const exchanges: Exchange[] = [];
+  const observer = {
+    exchanged: (exchange: Exchange) => void exchanges.push(exchange),
+    warned: (text: string) => void (trial.warnings = [...new Set([...trial.warnings, text])]),
+  };
+  const context: HttpContext = { ...services, secrets, observer };
+  const shown = (events: Buffer[]): string[] =>
+    events.slice(0, limits.events).map((event) => secrets.scrub(event.toString()));
+
+  try {
+    for await (const { events, badRecords = [], midway, last, ending, doubt } of connector.source.read(
+      { window, position: null, isAwaited: true, isRepeat: true },
+      context,
+    )) {
+      const preview = previewDelivery(device.routing, events, {
+        device: device.name,
+        connector: connector.name,
+        window,
+      });
+      for (const { name, events: load } of preview.targets) {
+        trial.targets[name] = [...(trial.targets[name] ?? []), ...shown(load)].slice(0, limits.events);
+      }
+      const letters = [...badRecords.map(({ json, reason }) => ({ event: json, reason })), ...preview.deadLetters];
+      for (const { reason, event } of letters.slice(0, limits.events - trial.deadLetters.length)) {
+        trial.deadLetters.push({ reason: secrets.scrub(reason), event: secrets.scrub(event.toString()) });
+      }
+      trial.fetched += events.length;
+      trial.dropped += preview.dropped;
+      if (!midway) trial.pages++;
+      trial.stopped = ending?.text ?? null;
+      trial.doubt ??= doubt?.text ?? null;
+      if (last || trial.pages < Math.min(limits.pages, connector.schedule.maxPages ?? Infinity)) continue;
+      trial.stopped = `the limit of ${trial.pages} pages was reached, and there are more`;
+      break;
+    }
+  } catch (error) {
+    trial.error = secrets.scrub(Failure.from(error).message);
+  }
+  // Masked only now, when every token is known.
+  trial.requests = exchanges.map(({ request, response, durationMs }) => ({
+    ...masked(request, secrets),
+    status: response?.status ?? null,
+    contentType: response?.header('content-type') ?? null,
+    durationMs: Math.round(durationMs),
+  }));
+  return trial;
+}

@@ -1,0 +1,60 @@
+// A device carries only the targets, routes, pipelines and stores that it uses.
+import { mapStrings, printJson, textOf } from '../json/value.js';
+import { lookUp } from '../schema/spelling.js';
+import type { Device, DeviceConfig, SharedConfig } from './device.js';
+import { secretSelectors } from './references.js';
+import { storeFor } from './stores.js';
+
+/** Beyond this, a save can use only the pipelines and stores that its device already has. */
+const MOST_SPARE_LENGTH = 64_000;
+
+/** What a save may come to use. */
+export function spareOf({ pipelines, credentials }: SharedConfig): DeviceConfig['spare'] {
+  const ifSmall = <Entry>(section: Entry[]): Entry[] => (printJson(section).length <= MOST_SPARE_LENGTH ? section : []);
+  return { pipelines: ifSmall(pipelines), credentials: ifSmall(credentials) };
+}
+
+/** For a save: with the spare stores, and the spare pipelines that it names. */
+export function withSpareSections(config: DeviceConfig): DeviceConfig {
+  const { shared, spare = { pipelines: [], credentials: [] }, entry } = config;
+  const nameOf = (written: unknown): string => textOf(lookUp(written, 'name')).trim();
+  const pipelines = [...shared.pipelines];
+  for (let isGrown = true; isGrown;) {
+    const mentions = printJson([entry.pipelines, pipelines]);
+    const wanted = spare.pipelines.filter(
+      (each) =>
+        mentions.includes(printJson(nameOf(each))) && pipelines.every((other) => nameOf(other) !== nameOf(each)),
+    );
+    isGrown = wanted.length > 0 && pipelines.push(...wanted) > 0;
+  }
+  const credentials = spare.credentials.length > 0 ? spare.credentials : shared.credentials;
+  return { ...config, shared: { ...shared, pipelines, credentials } };
+}
+
+/** One that is switched off uses nothing. */
+export function withOwnSections(
+  config: DeviceConfig,
+  device: Device | undefined,
+  spare: DeviceConfig['spare'],
+): DeviceConfig {
+  const { shared, entry } = config;
+  const { targets = [], routes = [], pipelines = [] } = device?.routing.uses ?? {};
+  const own = {
+    targets: targets.flatMap((index) => shared.targets[index] ?? []),
+    routes: routes.map((index) => withoutDevices(shared.routes[index] as object)),
+    pipelines: pipelines.map((index) => shared.pipelines[index]),
+  };
+  const credentials = storesFor([entry.properties, own.targets], shared);
+  return { ...config, shared: { ...own, credentials, baseDir: shared.baseDir }, spare };
+}
+
+/** The route has been found to take this device. Its list may name many others. */
+function withoutDevices(route: object): object {
+  return Object.fromEntries(Object.entries(route).filter(([key]) => key.trim().toLowerCase() !== 'devices'));
+}
+
+function storesFor(written: unknown, { credentials }: SharedConfig): SharedConfig['credentials'] {
+  const used = new Set<unknown>();
+  mapStrings(written, (text) => secretSelectors(text).map((selector) => used.add(storeFor(selector, credentials))));
+  return credentials.filter((store) => used.has(store));
+}

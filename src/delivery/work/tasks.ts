@@ -1,0 +1,65 @@
+// The work on a page, as a thread of the pool does it: pure functions of the page's bytes.
+import { packed, unpacked } from '../../json/lines.js';
+import { JsonPath } from '../../json/path.js';
+import { parseJson } from '../../json/value.js';
+import { Scope } from '../../schema/scope.js';
+import { keysOf } from '../event-keys.js';
+import { Layout, type Recipe } from '../layout.js';
+import type { DeadLetter } from '../load.js';
+import type { Origin } from '../pipelines/draft.js';
+import { route, type Flow } from '../routing.js';
+
+const MOST_FLOWS = 200;
+
+export interface RouteTask {
+  recipe: string;
+  onlyRoute?: string;
+  targets: string[];
+  lines: Uint8Array;
+  sources: number[];
+  origin: Origin;
+}
+
+export interface RouteResult {
+  loads: { target: string; lines: Uint8Array; sources: number[] }[];
+  deadLetters: Omit<DeadLetter, 'event'>[];
+}
+
+export interface KeyTask {
+  lines: Uint8Array;
+  paths: string[];
+  prefix: string;
+}
+
+const flows = new Map<string, Flow>();
+
+function flowOf(recipe: string): Flow {
+  if (flows.size > MOST_FLOWS) flows.clear();
+  if (!flows.has(recipe)) {
+    const { sections, site, from } = parseJson(recipe) as Recipe;
+    // Its problems were reported when the config was compiled.
+    const layout = new Layout(sections, site, Scope.root());
+    flows.set(
+      recipe,
+      (typeof from === 'string' ? layout.routingTo(from) : layout.routingFor(from, Scope.root()))!.flow!,
+    );
+  }
+  return flows.get(recipe)!;
+}
+
+export function routeLines({ recipe, onlyRoute, targets, lines, sources, origin }: RouteTask): RouteResult {
+  const routing = { targets: targets.map((name) => ({ name })), flow: { ...flowOf(recipe), onlyRoute } };
+  const { loads, deadLetters } = route(routing, { events: unpacked(lines), sources }, origin);
+  return {
+    loads: Array.from(loads, ([target, load]) => ({ target, lines: packed(load.events), sources: load.sources! })),
+    deadLetters: deadLetters.map((letter) => ({ ...letter, event: undefined })),
+  };
+}
+
+export function keyLines({ lines, paths, prefix }: KeyTask): (string | undefined)[] {
+  return keysOf(
+    unpacked(lines),
+    paths.map((text) => new JsonPath(text)),
+    prefix,
+  );
+}

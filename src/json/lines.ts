@@ -1,0 +1,28 @@
+// Events as one buffer with a line for each, which is also how they pass between threads.
+
+const LINE_FEED = 0x0a;
+
+/** The events, one on each line. `allocate` gives a buffer of exactly the size asked for. */
+export function toLines(events: Buffer[], allocate = (size: number): Buffer => Buffer.allocUnsafe(size)): Buffer {
+  const lines = allocate(events.reduce((size, event) => size + event.length + 1, 0));
+  let end = 0;
+  for (const event of events) {
+    lines.set(event, end);
+    end += event.length;
+    lines[end++] = LINE_FEED;
+  }
+  return lines;
+}
+
+/** In a buffer of its own, which can be moved to another thread. */
+export function packed(events: Buffer[]): Uint8Array<ArrayBuffer> {
+  return toLines(events, (size) => Buffer.allocUnsafeSlow(size)) as Uint8Array<ArrayBuffer>;
+}
+
+export function unpacked({ buffer, byteOffset, length }: Uint8Array): Buffer[] {
+  const lines = Buffer.from(buffer, byteOffset, length);
+  const events: Buffer[] = [];
+  for (let start = 0, end; (end = lines.indexOf(LINE_FEED, start)) >= 0; start = end + 1)
+    events.push(lines.subarray(start, end));
+  return events;
+}

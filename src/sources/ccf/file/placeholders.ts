@@ -1,0 +1,110 @@
+import { textOf, type JsonObject } from '../../../json/value.js';
+import type { Scope } from '../../../schema/scope.js';
+import { folded, lookUp } from '../../../schema/spelling.js';
+
+const TOKEN = String.raw`\{\{\s*([\w.-]+)\s*(?:\|\s*([\w-]*)\s*)?\}\}`;
+const TOKENS = new RegExp(TOKEN, 'g');
+const ARM_INPUTS = /(?:parameters|variables)\(\s*'([^']+)'\s*\)/gi;
+const WHOLE_TOKEN = new RegExp(`^${TOKEN}$`);
+const STRINGS_AND_TOKENS = new RegExp(String.raw`"(?:[^"\\\n]|\\.)*"|${TOKEN}`, 'g');
+
+/** How a value must be written where its token stands, given the text before it. */
+export type Escape = (value: string, before: string) => string;
+
+/** The names of the `{{placeholder}}` tokens in a text, and of its ARM parameters and variables. */
+export function placeholderNames(text: string): string[] {
+  return [...text.matchAll(TOKENS), ...text.matchAll(ARM_INPUTS)].map(([, name = '']) => name);
+}
+
+/** Fills `{{name}}` and `{{name|list}}` from a device's properties. */
+export class Placeholders {
+  readonly #mentioned = new Set<string>();
+  readonly #defaults = new Map<string, unknown>();
+
+  constructor(
+    private readonly properties: JsonObject,
+    private readonly unresolved: Set<string>,
+  ) {}
+
+  isMentioned(property: string): boolean {
+    return this.#mentioned.has(folded(property));
+  }
+
+  /** A value that the file itself gives, for when the device does not. */
+  setDefault(name: string, value: unknown): void {
+    this.#defaults.set(folded(name), value);
+  }
+
+  isDefault(name: string): boolean {
+    return (lookUp(this.properties, name) ?? undefined) === undefined;
+  }
+
+  valueOf(name: string): unknown {
+    this.#mentioned.add(folded(name));
+    return lookUp(this.properties, name) ?? this.#defaults.get(folded(name));
+  }
+
+  /** Reports each of `names` that has no value. */
+  require(names: string[], scope: Scope): void {
+    const absent = names.filter((name) => this.valueOf(name) === undefined);
+    for (const name of absent) scope.error(missing(name));
+    if (absent.length > 0 || names.some((name) => this.#isUnresolved(name))) scope.mute();
+  }
+
+  /** The property as one text; the items of a YAML list are joined with commas. */
+  textOf(name: string): string | undefined {
+    const value = this.valueOf(name);
+    if (value === undefined) return undefined;
+    return Array.isArray(value) ? value.map(textOf).join(',') : textOf(value);
+  }
+
+  /** Fills the tokens of raw JSON that stand outside strings. One without a value is quoted, to be reported later. */
+  fillBare(json: string): string {
+    for (const name of placeholderNames(json)) this.#mentioned.add(folded(name));
+    return json.replace(STRINGS_AND_TOKENS, (token, name?: string, modifier?: string) => {
+      if (name === undefined) return token;
+      return (
+        (modifier === undefined ? this.textOf(name) : undefined) ?? `"${token}${modifier === undefined ? '' : ' '}"`
+      );
+    });
+  }
+
+  fill(text: string, scope: Scope, escape: Escape = (value) => value): string {
+    const problems: string[] = [];
+    const filled = text.replace(TOKENS, (token, name: string, modifier: string | undefined, offset: number) => {
+      const value = this.textOf(name);
+      if (modifier !== undefined) problems.push(misuseOf(name, modifier));
+      else if (value === undefined) problems.push(missing(name));
+      else return escape(value, text.slice(0, offset));
+      return token;
+    });
+    for (const problem of problems) scope.error(problem);
+    if (problems.length > 0 || placeholderNames(text).some((name) => this.#isUnresolved(name))) scope.mute();
+    return filled;
+  }
+
+  /** The values that a text stands for, if it is a list token and nothing else. */
+  list(text: string, scope: Scope): string[] | undefined {
+    const [, name, modifier] = WHOLE_TOKEN.exec(text) ?? [];
+    if (name === undefined || modifier !== 'list') return undefined;
+    const value = this.valueOf(name) ?? '';
+    const parts = Array.isArray(value) ? value.map((item) => textOf(item ?? '')) : textOf(value).split(/[,\r\n]/);
+    const items = parts.map((item) => item.trim()).filter((item) => item !== '');
+    if (items.length === 0) scope.error(missing(name, `${name}|list`));
+    return items;
+  }
+
+  #isUnresolved(name: string): boolean {
+    return [...this.unresolved].some((property) => folded(property) === folded(name));
+  }
+}
+
+function missing(name: string, token = name): string {
+  return `needs the placeholder "${token}", which is missing. Give the device the property "${name}".`;
+}
+
+function misuseOf(name: string, modifier: string): string {
+  const token = `cannot be read: placeholder "${name}|${modifier}"`;
+  if (modifier !== 'list') return `${token} has an unknown modifier "${modifier}". The only one is "list".`;
+  return `${token} must be the only content of a JSON string, inside an array. Write a template that holds one as an object.`;
+}

@@ -1,0 +1,37 @@
+// What a person should know about a published file before running it. None of it stops the file from loading.
+import { distance } from 'fastest-levenshtein';
+import { mapStrings, textOf } from '../../../json/value.js';
+import type { Schedule } from '../../../model/schedule.js';
+import type { Scope } from '../../../schema/scope.js';
+import { folded, lookUp } from '../../../schema/spelling.js';
+import { polledPart } from '../connector.js';
+import { isExpression } from '../file/arm/parse.js';
+import type { Poller } from '../file/resources.js';
+import type { Input } from './inputs.js';
+
+export function noteOddities({ properties, scope }: Poller, schedule?: Schedule): void {
+  mapStrings(polledPart(properties), (text, path) => {
+    if (isExpression(text) && /\)\]\]\s*$/.test(text))
+      scope.at(...path).warn('has a stray closing bracket, which is passed over.');
+    if (/operation=next/i.test(text))
+      scope.at(...path).warn('consumes what it reads, so a page whose answer never arrives is lost.');
+  });
+  const paging = lookUp(properties, 'paging');
+  const type = folded(textOf(lookUp(paging, 'pagingType') ?? 'None'));
+  if (type === 'none' || lookUp(paging, 'nextPageTokenJsonPath') === 'null')
+    scope.warn('has no paging, so it gets only what the API puts in one answer.');
+  if (schedule?.bounds === 'none' && !schedule.persistent)
+    scope.warn('sends no time window and keeps no cursor. It relies on dedupe, and cannot be replayed.');
+}
+
+export function noteSlips(inputs: Input[], scope: Scope): void {
+  for (const [index, { name }] of inputs.entries()) {
+    const twin = inputs
+      .slice(0, index)
+      .find((other) => distance(folded(other.name), folded(name)) === 1 && !/\d$/.test(name));
+    if (twin)
+      scope.warn(
+        `The placeholders "${twin.name}" and "${name}" differ by one letter. They probably need the same value.`,
+      );
+  }
+}

@@ -1,0 +1,82 @@
+// Turns a step's records into the calls of the steps after it.
+import type { Content } from '../../../http/decoding/parts.js';
+import { fingerprint } from '../../../json/digest.js';
+import { asObject, withMembers } from '../../../json/members.js';
+import { printJson } from '../../../json/value.js';
+import { isEnvelope } from '../blocks/response.js';
+import { stepsFrom, type Step } from '../blocks/step.js';
+import { columnKey, columnNames, type Variables } from '../blocks/template.js';
+import type { Row } from '../kql/expression.js';
+import type { Query } from '../kql/query.js';
+import { text } from '../kql/values.js';
+import type { Visit } from './visit.js';
+
+export interface Call extends Pick<Visit, 'step' | 'columns' | 'parent'> {
+  /** The same when the page that led to it is fetched again. */
+  id: string;
+}
+
+/** As a call travels through the paging loop: the index of its step, its columns, and the record to join to. */
+type Entry = [next: number, columns: Variables, parent: string | null];
+
+const NOTHING = Buffer.from('{}');
+/** The signature of a download link is new in each answer. */
+const SIGNED_QUERY = /(?<=^https?:[^?]*)\?.*\b(sig|signature)=.*/i;
+
+/** A step's record as it is passed on: under its step's name and beside its parent's fields, if the step joins. */
+export function joined({ step, parent }: Visit, record: Buffer): Buffer {
+  const isJoined = step.joinAs !== undefined && (parent !== undefined || step.next.length > 0);
+  return isJoined ? withMembers(parent ?? NOTHING, [[step.joinAs!, record.toString()]]) : record;
+}
+
+export async function* callsIn(records: AsyncIterable<Content>, visit: Visit): AsyncGenerator<Content> {
+  const { next, response } = visit.step;
+  const wanted = next.map(({ step }) => wantedBy(step));
+  for await (const { document, events, badRecords = [] } of records) {
+    const entries = events.flatMap((record) =>
+      next.flatMap(({ query, step }, index) => {
+        const parent = step.joinAs === undefined ? null : joined(visit, record).toString();
+        const rows = query.run(asObject(record).toString());
+        return rows.map((row): Entry => [index, columnsOf(row, query, wanted[index]!, visit.columns), parent]);
+      }),
+    );
+    // An envelope is one record however many values it lists, and those are what the API's offset counts.
+    const count =
+      isEnvelope(response, document) && events[0]
+        ? next[0]!.query.run(events[0].toString(), false).length
+        : events.length + badRecords.length;
+    yield { document, badRecords, events: entries.map((entry) => Buffer.from(JSON.stringify(entry))), count };
+  }
+}
+
+export function parseCalls(entries: Buffer[], visit: Visit): Call[] {
+  const twins = new Map<string, number>();
+  return entries.map((entry) => {
+    const [next, columns, parent] = JSON.parse(entry.toString()) as Entry;
+    const name = fingerprint([next, Object.values(columns).map((value) => value?.replace(SIGNED_QUERY, ''))]).slice(
+      0,
+      12,
+    );
+    twins.set(name, (twins.get(name) ?? 0) + 1);
+    const id = `${name}${twins.get(name)}`;
+    return {
+      id,
+      step: visit.step.next[next]!.step,
+      columns,
+      parent: parent === null ? undefined : Buffer.from(parent),
+    };
+  });
+}
+
+function wantedBy(step: Step): Set<string> {
+  const texts = stepsFrom(step).map(({ request, paging, attributes }) => [request, paging, attributes]);
+  return new Set(columnNames(printJson(texts)).map(columnKey));
+}
+
+/** A field that is a column only because no `project` dropped it does not hide what an earlier step named. */
+function columnsOf(row: Row, query: Query, wanted: Set<string>, inherited: Variables): Variables {
+  const own = [...row].filter(
+    ([name]) => wanted.has(columnKey(name)) && (query.columns.has(name) || !(columnKey(name) in inherited)),
+  );
+  return { ...inherited, ...Object.fromEntries(own.map(([name, value]) => [columnKey(name), text(value)])) };
+}

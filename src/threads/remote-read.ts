@@ -1,0 +1,103 @@
+// A read in another thread, as the thread that heartbeats sees it.
+import { MessageChannel } from 'node:worker_threads';
+import { tookTooLong, type Threads } from '../delivery/work/threads.js';
+import type { Grant, HttpContext } from '../http/context.js';
+import { HttpResponse } from '../http/response.js';
+import { unpacked } from '../json/lines.js';
+import { parseJson } from '../json/value.js';
+import type { Page, Position } from '../model/page.js';
+import { SECOND } from '../model/window.js';
+import { connect, type Reader, type ReadTask, type Services } from './protocol.js';
+
+/** A little more than a request in flight, or a hook, gets after a stop. */
+const STOP_GRACE_MS = 4 * SECOND;
+
+export interface ThreadKind {
+  threads: Threads;
+  /** Names the work in a failure. */
+  what: string;
+  /** For how long it may keep its thread busy without a break. */
+  limitMs: number;
+}
+
+export async function* readInThread(
+  { threads, what, limitMs }: ThreadKind,
+  task: Omit<ReadTask, 'port'>,
+  context: HttpContext,
+): AsyncGenerator<Page> {
+  const { port1, port2: port } = new MessageChannel();
+  const issues: Promise<unknown>[] = [];
+  const issue = (name: string, refreshToken?: string): ReturnType<Grant['issue']> => {
+    const issued = reader.issue(name, refreshToken);
+    issues.push(issued);
+    return issued;
+  };
+  const reader = connect<Reader, Services>(port1, servicesOf(context, issue), (text) => text);
+
+  const kill = new AbortController();
+  const timers: NodeJS.Timeout[] = [];
+  const onStop = (): void => {
+    reader.stop().catch(() => {});
+    // One that still waits for a thread has nothing to finish.
+    const end = (): void => {
+      kill.abort(context.signal.reason);
+      reader.$close(context.signal.reason as Error);
+    };
+    timers.push(setTimeout(end, timers.length > 0 ? STOP_GRACE_MS : 0));
+  };
+  const watch = (): AbortSignal => {
+    const overdue = setTimeout(() => kill.abort(tookTooLong(what, limitMs)), limitMs);
+    const ping = (): void =>
+      void reader.ping().then(
+        () => overdue.refresh(),
+        () => {},
+      );
+    timers.push(overdue, setInterval(ping, SECOND));
+    return kill.signal;
+  };
+  context.signal.throwIfAborted();
+  context.signal.addEventListener('abort', onStop);
+  const moved = task.answer ? [task.answer.bytes.buffer as ArrayBuffer] : [];
+  void threads
+    .run('read', { ...task, port }, [port, ...moved], what, watch)
+    .catch((error: unknown) => reader.$close(error as Error))
+    .finally(() => {
+      for (const timer of timers) clearTimeout(timer);
+      port1.close();
+    });
+
+  try {
+    for (let page; (page = await reader.next());) {
+      const { lines, position, ...rest } = page;
+      yield { ...rest, events: unpacked(lines), position: parseJson(position) as Position | null };
+    }
+  } finally {
+    context.signal.removeEventListener('abort', onStop);
+    await Promise.allSettled(issues);
+    reader.end().catch(() => {});
+  }
+}
+
+function servicesOf(
+  context: HttpContext,
+  issue: (name: string, refreshToken?: string) => ReturnType<Grant['issue']>,
+): Services {
+  const { tokens, limiter, observer, secrets, signal } = context;
+  return {
+    async token({ name, singleUse }, refused) {
+      const grant: Grant = { credential: name, name, singleUse, issue: (_, refreshToken) => issue(name, refreshToken) };
+      const token = await tokens.get(grant, context, refused);
+      secrets.addAcquired(token.value);
+      return token;
+    },
+    turn: (limit) => limiter.turn(limit, signal),
+    pause: (key, ms) => limiter.pause(key, ms),
+    pausedMs: (key) => limiter.pausedMs(key),
+    exchanged({ request, status, headers }, durationMs) {
+      const response = status === undefined ? undefined : HttpResponse.of(request, Buffer.alloc(0), status, headers);
+      observer?.exchanged?.({ request, response, durationMs });
+    },
+    throttled: (ms) => observer?.throttled?.(ms),
+    warned: (text) => observer?.warned?.(text),
+  };
+}
