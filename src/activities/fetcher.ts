@@ -54,7 +54,9 @@ export class Fetcher {
     const http: HttpContext = { tokens, limiter, secrets: device.secrets, signal, observer };
     const destination = {
       device: device.name,
+      tenant: device.tenant,
       connector: connector.name,
+      streamName: connector.streamName,
       routing: device.routing,
       store,
       connections,

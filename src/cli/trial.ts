@@ -78,6 +78,7 @@ export async function tryPoll(
     )) {
       const preview = previewDelivery(device.routing, events, {
         device: device.name,
+        tenant: device.tenant,
         connector: connector.name,
         window,
       });

@@ -45,6 +45,8 @@ export interface SharedConfig extends DeliverySections {
 export interface DeviceConfig {
   version: 1;
   entry: DeviceEntry;
+  /** The customer that it is for. The entry's name is then `device@tenant`. */
+  tenant?: string;
   /** Only what this device uses, so that an edit for another leaves it alone. */
   shared: SharedConfig;
   /** The live device that was found to go with a replay device. */
@@ -88,6 +90,7 @@ export interface Device extends DeviceConnectors {
   name: string;
   /** Of a replay, the live device, and else its own name. */
   liveName: string;
+  tenant?: string;
   /** Of a replay: the connectors that cannot take part. */
   skipped: Connector[];
   routing: Routing;
@@ -116,7 +119,7 @@ export function compileShared(shared: SharedConfig, { dataDir, ...site }: Site, 
 
 /** `scope` is the device's own. Nothing is returned if it has an error, or is switched off. */
 export async function compileDevice(
-  { entry, replay: ordered, subject: found }: DeviceConfig,
+  { entry, tenant, replay: ordered, subject: found }: DeviceConfig,
   compiledShared: CompiledShared,
   scope: Scope,
 ): Promise<Device | undefined> {
@@ -138,7 +141,7 @@ export async function compileDevice(
     secrets,
     scope: here,
   });
-  const routing = layout.routingFor({ name: entry.name, liveName, pipelines: entry.pipelines }, scope);
+  const routing = layout.routingFor({ name: entry.name, liveName, tenant, pipelines: entry.pipelines }, scope);
   if (compiled && compiled.connectors.length > MAX_CONNECTORS)
     scope.error(`has more than ${MAX_CONNECTORS} connectors. Split it into several devices.`);
   if (!compiled || scope.errorCount > errorsBefore) return undefined;
@@ -150,7 +153,7 @@ export async function compileDevice(
     return obstacle;
   });
   const connectors = compiled.connectors.filter((connector) => !skipped.includes(connector));
-  return { ...compiled, name: entry.name, liveName, connectors, skipped, replay, routing, secrets };
+  return { ...compiled, name: entry.name, liveName, tenant, connectors, skipped, replay, routing, secrets };
 }
 
 /** On a worker. Throws a `Failure` that lists the errors. */

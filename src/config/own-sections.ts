@@ -48,9 +48,9 @@ export function withOwnSections(
   return { ...config, shared: { ...own, credentials, baseDir: shared.baseDir }, spare };
 }
 
-/** The route has been found to take this device. Its list may name many others. */
+/** The route has been found to take this device. Its lists may name many others. */
 function withoutDevices(route: object): object {
-  return Object.fromEntries(Object.entries(route).filter(([key]) => key.trim().toLowerCase() !== 'devices'));
+  return Object.fromEntries(Object.entries(route).filter(([key]) => !/^(devices|tenants)$/i.test(key.trim())));
 }
 
 function storesFor(written: unknown, { credentials }: SharedConfig): SharedConfig['credentials'] {

@@ -14,6 +14,8 @@ export interface FoundDevice extends DeviceMemo {
 
 export interface FoundConnector {
   device: string;
+  tenant?: string;
+  tags?: string[];
   /** The device's config file. */
   file?: string;
   member: Member;
@@ -69,19 +71,19 @@ export async function connectorsOf(cluster: Cluster, devices: FoundDevice[]): Pr
 
 export async function readConnector(
   cluster: Cluster,
-  device: Pick<FoundDevice, 'name' | 'file'>,
+  device: Pick<FoundDevice, 'name' | 'tenant' | 'tags' | 'file'>,
   member: Member,
 ): Promise<FoundConnector> {
   return connectorOf(device, member, await describe(cluster, connectorId(device.name, member)));
 }
 
 function connectorOf(
-  { name: device, file }: Pick<FoundDevice, 'name' | 'file'>,
+  { name: device, tenant, tags, file }: Pick<FoundDevice, 'name' | 'tenant' | 'tags' | 'file'>,
   member: Member,
   execution?: Execution,
 ): FoundConnector {
   const memo = execution?.memo.status as ConnectorMemo | undefined;
-  return { device, file, member, workflowId: connectorId(device, member), execution, memo };
+  return { device, tenant, tags, file, member, workflowId: connectorId(device, member), execution, memo };
 }
 
 async function select(cluster: Cluster, selector: string): Promise<FoundDevice> {

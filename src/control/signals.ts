@@ -35,7 +35,7 @@ export async function signalConnectors(
   const results: Signalled[] = [];
   for (const before of connectors) {
     const after = await waitFor(async () => {
-      const found = await readConnector(cluster, { name: before.device, file: before.file }, before.member);
+      const found = await readConnector(cluster, { ...before, name: before.device }, before.member);
       return (found.memo?.commands ?? 0) > (before.memo?.commands ?? 0) && found;
     }, patience);
     results.push({ ...(after ?? before), isApplied: after !== undefined });

@@ -20,7 +20,14 @@ export async function changeTo(
   rest: Omit<Change, 'id' | 'number' | 'config'>,
 ): Promise<Change> {
   const id = randomUUID();
-  return { ...rest, id, number: config.entry.id, config: await storeConfig(cluster, config, nameOf(config), id) };
+  return {
+    ...rest,
+    id,
+    number: config.entry.id,
+    tenant: config.tenant,
+    tags: config.entry.tags,
+    config: await storeConfig(cluster, config, nameOf(config), id),
+  };
 }
 
 export interface StartOptions extends Partial<Pick<Change, 'origin' | 'request' | 'file' | 'isRevival'>> {

@@ -24,6 +24,8 @@ import { abandonment, endedStall, hasWorkers, longWait, silence } from './stall.
 /** One row of `pollard status --json`. */
 export interface Status {
   device: string;
+  tenant: string | null;
+  tags: string[];
   connector: string;
   state: ConnectorState;
   connection: ConnectionStatus | null;
@@ -101,7 +103,12 @@ function deviceRow(device: FoundDevice, cluster: Cluster): Status | undefined {
       message: `Its new config does not work, so the one before it is in force: ${refused.message}`,
     };
   const stall = endedAs ? endedStall(endedAs, suggest) : kept || refused;
-  const found = { device: name, member: { name: '*', workflow: 'device', removed }, workflowId: deviceId(name) };
+  const found = {
+    device: name,
+    tenant: device.tenant,
+    member: { name: '*', workflow: 'device', removed },
+    workflowId: deviceId(name),
+  };
   return stall && !removed ? rowOf(found, cluster, stall) : undefined;
 }
 
@@ -152,7 +159,7 @@ function stallOf(failure: FailureReport, suggest: Suggestions, { keyring }: Clus
 }
 
 function rowOf(
-  { device, member, memo, workflowId }: FoundConnector,
+  { device, tenant, tags = [], member, memo, workflowId }: FoundConnector,
   cluster: Cluster,
   stall?: Trouble,
   letters?: OpenLetters,
@@ -161,6 +168,8 @@ function rowOf(
   const { state = 'running', cursor = null, counts } = memo ?? {};
   return {
     device,
+    tenant: tenant ?? null,
+    tags,
     connector: member.name,
     state: stall && !stall.isBlip && (state === 'running' || state === 'done') ? 'failing' : state,
     connection: stall?.cause === 'worker' ? null : connectionOf(memo, Date.now()),

@@ -29,7 +29,9 @@ const DETAIL_CALLS = '/detail calls';
 /** One attempt at delivering a pass. */
 export interface DeliveryOptions {
   device: string;
+  tenant?: string;
   connector: string;
+  streamName?: string;
   dedupe?: DedupeFilter;
   /** The window decides what the source yields, so to read it again brings the same events. */
   isWindowed?: boolean;
@@ -69,9 +71,16 @@ export class Delivery {
   }
 
   static async open(options: DeliveryOptions): Promise<Delivery> {
-    const { device, connector, http, dedupe } = options;
+    const { device, tenant, connector, streamName, http, dedupe } = options;
     const journal = new Journal(options.store, options.stream, options.fence, options.pass);
-    const stream = { device, connector, journal, http: { ...http, observer: undefined, signal: delayed(http.signal) } };
+    const stream = {
+      device,
+      tenant,
+      connector,
+      streamName,
+      journal,
+      http: { ...http, observer: undefined, signal: delayed(http.signal) },
+    };
     if (journal.owedKeys) await dedupe?.store.record(journal.owedKeys, () => {});
     journal.forgetOwedKeys();
     const deadLetters = await DeadLetterFile.open(options.dataDir, stream);
@@ -115,7 +124,7 @@ export class Delivery {
 
   /** Resolves with the checkpoint after the page. If a target fails, what the others took is committed. */
   async #handOver(page: Page, fresh: Fresh): Promise<Checkpoint> {
-    const { device, connector, routing, pass, request, acceptsDeadLetters, screen } = this.options;
+    const { device, tenant, connector, routing, pass, request, acceptsDeadLetters, screen } = this.options;
     const { partly, ...before } = this.progress;
     const isAllowed = acceptsDeadLetters === true || pass.allowedAfter === before.pages;
     const position = this.#sealed(page.position);
@@ -123,7 +132,7 @@ export class Delivery {
     refusals[DETAIL_CALLS] =
       isAllowed || page.hasDetails ? undefined : goneInARow(fresh.badRecords, refusals[DETAIL_CALLS]);
 
-    const originOf = originsOf(page, { device, connector, window: this.window });
+    const originOf = originsOf(page, { device, tenant, connector, window: this.window });
     const routed = await routeInPool(routing, fresh.load, originOf, this.stream.http.signal);
     const settled = settledBefore(page, partly);
     const nameOf = this.#namer(page, fresh.keys);

@@ -27,6 +27,7 @@ export const targetEntry = z.strictObject({
 export const routeEntry = z.strictObject({
   ...common,
   devices: references.default([]).describe('Device names, in which * stands for any text. By default, all.'),
+  tenants: references.default([]).describe('Tenant names, in which * stands for any text. By default, any or none.'),
   if: condition.optional(),
   targets: references.default([]),
 });

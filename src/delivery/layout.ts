@@ -23,6 +23,8 @@ export interface Sender {
   name: string;
   /** Of a replay, the live device, whose routes take its events too. */
   liveName?: string;
+  /** Its name is then `device@tenant`. */
+  tenant?: string;
   pipelines: unknown[];
 }
 
@@ -39,6 +41,7 @@ interface DeclaredRoute extends Route {
   /** Absent for one that is not in the file. */
   index?: number;
   devices: RegExp[];
+  tenants: RegExp[];
   /** What it names, which includes targets that are switched off. */
   names: { pipelines: string[]; targets: string[] };
 }
@@ -94,11 +97,13 @@ export class Layout {
 
   /** `scope` is the device's own. */
   routingFor(sender: Sender, scope: Scope): Routing {
-    const { name, liveName = name } = sender;
+    const { name, liveName = name, tenant } = sender;
+    const names = [name, liveName, tenant === undefined ? name : name.slice(0, -`@${tenant}`.length)];
+    const takes = ({ devices, tenants }: DeclaredRoute): boolean =>
+      devices.some((pattern) => names.some((each) => pattern.test(each))) &&
+      (tenants.length === 0 || (tenant !== undefined && tenants.some((pattern) => pattern.test(tenant))));
     const own = parse(references, sender.pipelines, scope.at('pipelines')) ?? [];
-    const routes = this.#routes?.filter(({ devices }) =>
-      devices.some((each) => each.test(name) || each.test(liveName)),
-    );
+    const routes = this.#routes?.filter(takes);
     const routing = this.#routing(
       sender,
       own,
@@ -156,6 +161,7 @@ export class Layout {
         names: entry,
         if: entry.if,
         devices: (entry.devices.length > 0 ? entry.devices : ['*']).map(wildcard),
+        tenants: entry.tenants.map(wildcard),
         pipelines: this.#chain(entry.pipelines, scope),
         targets: entry.targets.filter((target) => this.#targets.has(target)),
       };
@@ -178,7 +184,7 @@ export class Layout {
 }
 
 function plainRoute(name: string, targets: string[]): DeclaredRoute {
-  return { name, targets, devices: [], names: { pipelines: [], targets } };
+  return { name, targets, devices: [], tenants: [], names: { pipelines: [], targets } };
 }
 
 /** An entry with an error keeps its name, so that what refers to it is not reported too. */

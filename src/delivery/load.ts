@@ -5,6 +5,8 @@ export interface Load {
   events: Buffer[];
   /** Absent where it is the page itself. */
   sources?: number[];
+  /** The table of each, where a data collection rule has made them. */
+  tables?: (string | undefined)[];
 }
 
 export interface DeadLetter {
@@ -17,6 +19,8 @@ export interface DeadLetter {
   /** The branch that it was on. */
   route?: string;
   target?: string;
+  /** Of a row that a target refused. */
+  table?: string;
 }
 
 export interface Routed {

@@ -63,6 +63,10 @@ export class TargetBatch implements Batch {
     return this.#ids[this.#skipped + index]!;
   }
 
+  tableOf(index: number): string | undefined {
+    return this.load.tables?.[this.#skipped + index];
+  }
+
   settle(count: number): void {
     this.#settled = Math.max(this.#settled, count);
   }
@@ -102,6 +106,7 @@ export class TargetBatch implements Batch {
         reason,
         stage: 'target',
         target: this.target,
+        table: this.tableOf(index),
       }));
   }
 }

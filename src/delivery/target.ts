@@ -11,6 +11,8 @@ export interface Batch {
   events: Buffer[];
   /** A name for an event that is the same when it is sent again, and that its twin does not share. */
   idOf(index: number): string;
+  /** The table that a data collection rule made an event for. */
+  tableOf(index: number): string | undefined;
   /** The first `count` events are durable or rejected, so a failure further on need not bring them again. */
   settle(count: number): void;
   /** The target will never take this event. It becomes a dead letter. */
@@ -22,7 +24,10 @@ export interface Batch {
 /** Whose events a writer will get, and what it may use to deliver them. */
 export interface Stream {
   device: string;
+  tenant?: string;
   connector: string;
+  /** The connector's stream in Sentinel, as its file names it. */
+  streamName?: string;
   journal: Journal;
   http: HttpContext;
 }
@@ -48,6 +53,8 @@ export interface Target {
   open(): Connection | Promise<Connection>;
   /** While there is a backlog, it wants pages and windows gathered into one batch, up to this size or age. */
   gather?: Gathering;
+  /** It wants events that have skipped the data collection rule, whatever its entry says. */
+  isRaw?: boolean;
   /** For jobs, if it can also update and delete what it holds. */
   index?: DocumentIndex;
 }

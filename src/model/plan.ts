@@ -79,6 +79,8 @@ export interface Change {
   id: string;
   /** The device's numeric id. */
   number: number;
+  tenant?: string;
+  tags?: string[];
   config: SealedConfig;
   origin: ConfigOrigin;
   request?: PollRequest;

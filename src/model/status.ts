@@ -79,6 +79,8 @@ export interface DeviceMemo {
   version: 1;
   /** The numeric id from the config. */
   id: number;
+  tenant?: string;
+  tags?: string[];
   revision: string;
   /** The key that its config is sealed with. */
   keyId?: string;

@@ -38,6 +38,8 @@ export interface Connector {
   request?: string;
   /** Where its name holds a placeholder: names the connector whatever the value is. */
   template?: string;
+  /** Its stream in Sentinel: the input of a data collection rule. */
+  streamName?: string;
   schedule: Schedule;
   dedupe?: Dedupe;
   source: Source;

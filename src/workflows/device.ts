@@ -58,7 +58,7 @@ export function device(start: string | State): Promise<never> {
 
 /** A config that does not work on the workers changes nothing: the one before it keeps running. */
 async function apply(change: Change, state: State): Promise<FailureReport | null> {
-  const { id, number, config, origin, isRevival, file = state.memo.file } = change;
+  const { id, number, tenant, tags, config, origin, isRevival, file = state.memo.file } = change;
   const held = [state.config, state.pending?.config, config];
   if (state.memo.members.length === 0) state.memo.members = change.members ?? [];
 
@@ -80,7 +80,19 @@ async function apply(change: Change, state: State): Promise<FailureReport | null
     const [revision, keyId] = [config.revision, keyIdOf(config.sealed)];
     const [format, rejected] = [isCurrent() ? (2 as const) : undefined, state.pending && state.memo.rejected];
     const outcome = { change: id, failure: null, rejected };
-    publish(state, { id: number, format, revision, keyId, origin, file, removed: false, members, ...outcome });
+    publish(state, {
+      id: number,
+      tenant,
+      tags,
+      format,
+      revision,
+      keyId,
+      origin,
+      file,
+      removed: false,
+      members,
+      ...outcome,
+    });
   }
   await releaseParts(held, state);
   return state.memo.failure;

@@ -12,7 +12,7 @@ import { LetterRegister, type OpenLetter } from './register.js';
 
 export type Resender = Pick<
   DeliveryOptions,
-  'device' | 'connector' | 'routing' | 'store' | 'connections' | 'dataDir' | 'http'
+  'device' | 'tenant' | 'connector' | 'streamName' | 'routing' | 'store' | 'connections' | 'dataDir' | 'http'
 > & {
   leases: Leases;
 };

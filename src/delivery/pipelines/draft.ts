@@ -5,6 +5,7 @@ import { fromPlain, print, read, written, type Value } from './value.js';
 /** Where a page of events came from. */
 export interface Origin {
   device: string;
+  tenant?: string;
   connector: string;
   window: Window;
 }
@@ -15,9 +16,9 @@ export type Field = string[];
 const INGEST = '_ingest';
 
 /** What a pipeline finds under `_ingest`. */
-export function ingestOf({ device, connector, window }: Origin): Value {
+export function ingestOf({ device, tenant, connector, window }: Origin): Value {
   const times = { from: isoTime(window.from), to: isoTime(window.to) };
-  return fromPlain({ device, connector, window: times, timestamp: isoTime(Date.now()) });
+  return fromPlain({ device, tenant, connector, window: times, timestamp: isoTime(Date.now()) });
 }
 
 /** An event on its way through pipelines. */

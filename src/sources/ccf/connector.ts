@@ -4,7 +4,7 @@ import { isObject, printJson, withSortedKeys } from '../../json/value.js';
 import { DEFAULT_RETRY } from '../../model/retry.js';
 import { MINUTE, SECOND, startOfUnit, type Resolution } from '../../model/window.js';
 import { parse } from '../../schema/parse.js';
-import type { Scope } from '../../schema/scope.js';
+import { Scope } from '../../schema/scope.js';
 import { folded, lookUp } from '../../schema/spelling.js';
 import { DEFAULT_INTERVAL_MS, endpointName, scheduled, type OwnSchedule } from '../settings.js';
 import type { Connector, DeviceInput } from '../source.js';
@@ -64,6 +64,7 @@ export function compileConnector(
   return {
     name,
     template,
+    streamName: streamOf(properties, placeholders),
     identity: identityOf(root, auth),
     endpoint: endpointName(root.request.apiEndpoint, device.secrets),
     request: requestOf(properties, placeholders, secretNames, timing.schedule.deduplicated),
@@ -121,4 +122,11 @@ function requestOf(
   const text = printJson(withSortedKeys(listing(polledPart(properties))));
   const open = placeholderNames(text).filter((name) => !secretNames.map(folded).includes(folded(name)));
   return fingerprint([text, open.map((name) => placeholders.textOf(name)), startsEarly]);
+}
+
+/** Only Sentinel needs it, so one that cannot be had is no error. */
+function streamOf(properties: object, placeholders: Placeholders): string | undefined {
+  const scope = Scope.root();
+  const name = resolve(lookUp(lookUp(properties, 'dcrConfig'), 'streamName'), placeholders, scope);
+  return typeof name === 'string' && name.trim() !== '' && scope.errorCount === 0 ? name.trim() : undefined;
 }
