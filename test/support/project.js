@@ -56,7 +56,9 @@ export class Project extends Folder {
   /** Starts `run`, and resolves once its devices run. `ask` sends a request to its HTTP API, with the token. */
   async serve() {
     const run = this.run();
-    await eventually(() => run.stderr.includes('Stop with Ctrl-C'));
+    let hasEnded = false;
+    run.exited.then(() => (hasEnded = true));
+    await eventually(() => run.stderr.includes('Stop with Ctrl-C') || (hasEnded && assert.fail(run.stderr)));
     const [, url] = /"api":"([^"]+)"/.exec(run.stderr);
     const token = readFileSync(join(this.dataDir, 'api-token'), 'utf8').split(/\s/)[0];
     const ask = async (method, path, body, headers) => {

@@ -1,12 +1,12 @@
-// Real PostgreSQL and OpenSearch, each with its own scratch folder, for the length of a test.
+// Real PostgreSQL, OpenSearch and Gitea, each with its own scratch folder, for the length of a test.
 import { execFileSync } from 'node:child_process';
-import { chownSync, cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { chownSync, cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { background, condaPrefix, freePort } from './programs.js';
 import { eventually } from './project.js';
 
-/** Both refuse to run as root. */
+/** They refuse to run as root. */
 const USER = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
 
 function scratch(fill = () => {}) {
@@ -83,4 +83,33 @@ export async function openSearch(t) {
     return (await call('GET', '/_cluster/health').catch(() => ({}))).status === 'green';
   }, 180);
   return { url, call };
+}
+
+/** `call(method, path, body)` reaches its API as the user `owner`, whose `token` that is. */
+export async function gitea(t) {
+  const bin = join(condaPrefix('gitea'), 'bin');
+  const [dir, port] = [scratch(), await freePort()];
+  const url = `http://127.0.0.1:${port}`;
+  const settings = [
+    `[server]\nHTTP_ADDR=127.0.0.1\nHTTP_PORT=${port}\nROOT_URL=${url}\nDISABLE_SSH=true\nOFFLINE_MODE=true`,
+    '[database]\nDB_TYPE=sqlite3',
+    '[security]\nINSTALL_LOCK=true',
+    '[cron.update_checker]\nENABLED=false',
+  ];
+  writeFileSync(join(dir, 'app.ini'), settings.join('\n'));
+  if (USER.uid) chownSync(join(dir, 'app.ini'), USER.uid, USER.gid);
+  const options = { ...USER, cwd: dir, env: { PATH: `${bin}:${process.env.PATH}`, HOME: dir, USER: 'gitea' } };
+  const place = ['--work-path', dir, '--config', join(dir, 'app.ini')];
+  const run = (command) => execFileSync(join(bin, 'gitea'), [...place, ...command.split(' ')], options).toString();
+  run('migrate');
+  run('admin user create --username owner --random-password --email owner@example.com --must-change-password=false');
+  const token = /\b[\da-f]{40}\b/.exec(run('admin user generate-access-token --username owner --scopes all'))[0];
+  background(t, join(bin, 'gitea'), [...place, 'web'], options);
+  removeAfter(t, dir);
+
+  const headers = { authorization: `token ${token}`, 'content-type': 'application/json' };
+  const call = async (method, path, body) =>
+    (await fetch(`${url}/api/v1${path}`, { method, headers, body: body && JSON.stringify(body) })).json();
+  await eventually(() => call('GET', '/version').catch(() => false));
+  return { url, token, call };
 }

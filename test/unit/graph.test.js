@@ -227,3 +227,25 @@ test('names each bad property', async (t) => {
     assert.match(errors[0], message);
   }
 });
+
+for (const [query, top] of [
+  ['/users', '999'],
+  ['/identityProtection/riskDetections', '500'],
+  ['/users/me/joinedTeams', null],
+]) {
+  test(`asks ${query} for ${top ?? 'no number of'} records a page`, async (t) => {
+    assert.equal(new URL((await firstRequest(t, { query })).url).searchParams.get('$top'), top);
+  });
+}
+
+test('starts over when the token of a page is not found', async (t) => {
+  let isExpired = true;
+  const { poll } = await graph(t, { query: '/users' }, ({ query }, link) => {
+    if (!query.$skiptoken) return { value: numbered(0, 1), '@odata.nextLink': link(`$skiptoken=${isExpired}`) };
+    isExpired = false;
+    const error = { code: 'DirectoryPageTokenNotFoundException' };
+    return query.$skiptoken === 'true' ? reply(400, { error }) : { value: numbered(1, 2) };
+  });
+  const ids = [...(await poll()).ids, ...(await poll()).ids];
+  assert.ok(ids.includes(1));
+});
