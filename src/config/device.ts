@@ -19,6 +19,11 @@ import type { Store } from './stores.js';
 
 const MAX_CONNECTORS = 1000;
 
+const quotaEntry = z.strictObject({
+  rate: z.number().positive().describe('Requests a second, for all its connectors, replays and workers together.'),
+  group: name.optional().describe('Those that name the same group share one quota.'),
+});
+
 export const deviceEntry = z.strictObject({
   id: z.number().int().describe('A number that no other device has.'),
   name: name
@@ -29,6 +34,7 @@ export const deviceEntry = z.strictObject({
   tags: z.array(z.string()).optional(),
   pipelines: z.array(z.unknown()).default([]),
   status: z.boolean().default(true).describe('False parks the device, with its cursors.'),
+  quota: quotaEntry.optional(),
   properties: z.looseObject({}).default({}),
 });
 
@@ -91,6 +97,8 @@ export interface Device extends DeviceConnectors {
   /** Of a replay, the live device, and else its own name. */
   liveName: string;
   tenant?: string;
+  /** A tenant's own, or else its device's. Without a group, it is counted under `liveName`. */
+  quota?: DeviceEntry['quota'];
   /** Of a replay: the connectors that cannot take part. */
   skipped: Connector[];
   routing: Routing;
@@ -153,7 +161,8 @@ export async function compileDevice(
     return obstacle;
   });
   const connectors = compiled.connectors.filter((connector) => !skipped.includes(connector));
-  return { ...compiled, name: entry.name, liveName, tenant, connectors, skipped, replay, routing, secrets };
+  const { quota } = entry;
+  return { ...compiled, name: entry.name, liveName, tenant, quota, connectors, skipped, replay, routing, secrets };
 }
 
 /** On a worker. Throws a `Failure` that lists the errors. */
