@@ -23,6 +23,22 @@ export function replayDeviceOf(device: string): string {
   return `${device}@replay`;
 }
 
+export function tenantDeviceOf(device: string, tenant: string): string {
+  return `${device}@${tenant}`;
+}
+
+/** The entry of `devices` that a tenant's device, or the replay of that, comes from. */
+export function deviceOfTenant(name: string, tenant: string): string {
+  return name.slice(0, name.lastIndexOf(tenantDeviceOf('', tenant)));
+}
+
+/** What a `renamed_from` may mean, in order: a full name, or for a tenant its earlier name within the same device. */
+export function formerNamesOf(name: string, tenant?: string, renamedFrom?: string): string[] {
+  if (renamedFrom === undefined) return [];
+  if (tenant === undefined || renamedFrom.includes('@')) return [renamedFrom];
+  return [renamedFrom, tenantDeviceOf(deviceOfTenant(name, tenant), renamedFrom)].filter((each) => each !== name);
+}
+
 export function configPartId(device: string, change: string, index: number): string {
   return `config/${device}/${change}/${index}`;
 }
