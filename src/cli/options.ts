@@ -21,6 +21,9 @@ export interface JsonFlag {
   json?: boolean;
 }
 
+export const SELECTORS =
+  'any number of: device, device@tenant or tag:NAME, each with /connector if wanted; * is any text';
+
 export function withDataDir(command: Command): Command {
   return command.option('--data-dir <dir>', 'where state is kept, and how a running `run` is found', './.pollard');
 }

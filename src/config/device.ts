@@ -4,7 +4,7 @@ import { Layout, type DeliverySections } from '../delivery/layout.js';
 import type { Routing } from '../delivery/routing.js';
 import { textOf, type JsonObject } from '../json/value.js';
 import { Failure } from '../model/failure.js';
-import { replayDeviceOf } from '../model/ids.js';
+import { replayDeviceOf, tenantDeviceOf } from '../model/ids.js';
 import { replayObstacle } from '../model/replay.js';
 import { Secrets } from '../model/secrets.js';
 import { name } from '../schema/fields.js';
@@ -19,13 +19,13 @@ import type { Store } from './stores.js';
 
 const MAX_CONNECTORS = 1000;
 
-const quotaEntry = z.strictObject({
+export const quotaEntry = z.strictObject({
   rate: z.number().positive().describe('Requests a second, for all its connectors, replays and workers together.'),
   group: name.optional().describe('Those that name the same group share one quota.'),
 });
 
 export const deviceEntry = z.strictObject({
-  id: z.number().int().describe('A number that no other device has.'),
+  id: z.number().int().describe('A number that no other device has. By default, one is made from the name.'),
   name: name
     .refine((text) => !text.endsWith(replayDeviceOf('')), 'has an ending that is kept for replays.')
     .describe('Its cursors are kept under this name.'),
@@ -35,6 +35,7 @@ export const deviceEntry = z.strictObject({
   pipelines: z.array(z.unknown()).default([]),
   status: z.boolean().default(true).describe('False parks the device, with its cursors.'),
   quota: quotaEntry.optional(),
+  renamed_from: name.optional().describe('Its earlier name, whose cursors, coverage and dedupe keys it takes over.'),
   properties: z.looseObject({}).default({}),
 });
 
@@ -137,7 +138,8 @@ export async function compileDevice(
   const here = scope.at('properties').unnamed();
   const errorsBefore = scope.errorCount;
   const { value, unresolved } = references.resolve(entry.properties, here, type.wholeReferences);
-  const liveName = textOf(lookUp(value, 'replay_of') ?? found ?? entry.name);
+  const replayOf = lookUp(value, 'replay_of') ?? undefined;
+  const liveName = replayOf === undefined ? (found ?? entry.name) : liveNameOf(textOf(replayOf), tenant);
   const compiled = await type.compile({
     name: entry.name,
     liveName,
@@ -163,6 +165,11 @@ export async function compileDevice(
   const connectors = compiled.connectors.filter((connector) => !skipped.includes(connector));
   const { quota } = entry;
   return { ...compiled, name: entry.name, liveName, tenant, quota, connectors, skipped, replay, routing, secrets };
+}
+
+/** Each tenant of a replay device goes with the live tenant of its name. */
+function liveNameOf(replayOf: string, tenant?: string): string {
+  return tenant === undefined || replayOf.includes('@') ? replayOf : tenantDeviceOf(replayOf, tenant);
 }
 
 /** On a worker. Throws a `Failure` that lists the errors. */

@@ -8,8 +8,9 @@ import { DATASOURCE_TYPES } from '../jobs/datasources/index.js';
 import { jobEntry, stepEntry, taskEntry } from '../jobs/schema.js';
 import { mapValues, type JsonObject } from '../json/value.js';
 import { DEVICE_TYPES } from '../sources/index.js';
-import { deviceEntry } from './device.js';
+import { include } from './sections.js';
 import { storeEntry } from './stores.js';
+import { writtenDevice } from './tenants.js';
 
 const REFERENCE = { type: 'string', pattern: '^\\$(env|secret)?\\{' };
 
@@ -32,9 +33,13 @@ function schemaOf(type: z.ZodType): JsonObject {
 }
 
 /** A list of entries whose `properties` depend on their `type`. */
-function typedList(entry: z.ZodType, types: Record<string, { properties: z.ZodType }>): JsonObject {
+function typedList(
+  entry: z.ZodType,
+  types: Record<string, { properties: z.ZodType }>,
+  only: JsonObject = {},
+): JsonObject {
   const allOf = Object.entries(types).map(([name, { properties }]) => ({
-    if: { properties: { type: { const: name } } },
+    if: { properties: { type: { const: name } }, ...only },
     // oxlint-disable-next-line unicorn/no-thenable
     then: { properties: { properties: schemaOf(properties) } },
   }));
@@ -58,8 +63,11 @@ export async function configSchema(): Promise<JsonObject> {
   );
   const inPlace = taskEntry.options.map((task) => z.strictObject({ ...task.shape, ...stepEntry.shape }));
   const step = z.union([stepEntry.required({ task: true }), ...inPlace]);
+  // The tenants may give the properties that their device lacks.
+  const hasTenants = { anyOf: [{ required: ['tenants'] }, { required: ['tenants_file'] }] };
   const devices = { $ref: '#/$defs/devices' };
   const properties = {
+    include: schemaOf(z.union([z.string(), include])),
     devices,
     targets: typedList(targetEntry, TARGET_TYPES),
     routes: schemaOf(z.array(routeEntry)),
@@ -73,6 +81,6 @@ export async function configSchema(): Promise<JsonObject> {
     $schema: 'https://json-schema.org/draft/2020-12/schema',
     title: 'A Pollard config file',
     anyOf: [{ type: 'object', properties, additionalProperties: false }, devices],
-    $defs: { devices: typedList(deviceEntry, Object.fromEntries(types)) },
+    $defs: { devices: typedList(writtenDevice, Object.fromEntries(types), { not: hasTenants }) },
   };
 }

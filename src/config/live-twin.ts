@@ -8,7 +8,7 @@ import type { LoadedDevice } from './device.js';
 export function liveTwinOf(replay: LoadedDevice, all: LoadedDevice[]): string | undefined {
   const own = replay.config.entry.properties;
   const twins = all.filter(({ config, device }) => {
-    if (!device || device.replay) return false;
+    if (!device || device.replay || config.tenant !== (replay.config.tenant ?? config.tenant)) return false;
     const values = Object.entries(config.entry.properties).filter(
       ([key]) => !lookUp(settings.shape, key) && !/^ccf_(config|overrides)$/i.test(key),
     );

@@ -1,8 +1,10 @@
 // The config file as a whole: read, checked and compiled, with every problem collected.
-import { dirname, isAbsolute, join, resolve } from 'node:path';
-import { z } from 'zod';
-import { isObject, textOf } from '../json/value.js';
+import { dirname, resolve } from 'node:path';
+import { Layout } from '../delivery/layout.js';
+import { textOf } from '../json/value.js';
 import { messageOf } from '../model/failure.js';
+import { formerNamesOf } from '../model/ids.js';
+import type { Secrets } from '../model/secrets.js';
 import { parse } from '../schema/parse.js';
 import { Scope, type Problem } from '../schema/scope.js';
 import { folded, lookUp } from '../schema/spelling.js';
@@ -11,7 +13,7 @@ import type { DeviceType } from '../sources/source.js';
 import {
   compileDevice,
   compileShared,
-  deviceEntry,
+  type CompiledShared,
   type DeviceConfig,
   type DeviceEntry,
   type LoadedDevice,
@@ -19,24 +21,12 @@ import {
 } from './device.js';
 import type { JobConfig } from './jobs.js';
 import { liveTwinOf } from './live-twin.js';
+import { hasOwnReferences, muteOwnReferences, withOwnReferences } from './own-references.js';
 import { spareOf, withOwnSections } from './own-sections.js';
+import { readSections } from './sections.js';
 import { storeEntry } from './stores.js';
-import { readText, readYaml } from './yaml.js';
-
-const MAX_ENTRIES = 20_000;
-const section = z.array(z.unknown()).max(MAX_ENTRIES).default([]);
-
-/** Each entry is parsed on its own, so that one mistake does not hide the others. */
-const sections = z.strictObject({
-  devices: section,
-  targets: section,
-  routes: section,
-  pipelines: section,
-  credentials: section,
-  datasources: section,
-  tasks: section,
-  jobs: section,
-});
+import { declaredBy, deviceWithTenants, nameCells, type Declared } from './tenants.js';
+import { pathFrom, readText } from './yaml.js';
 
 export interface Config {
   devices: LoadedDevice[];
@@ -45,8 +35,7 @@ export interface Config {
 }
 
 export async function loadConfig(file: string, site: Site): Promise<Config> {
-  const { value, scope } = readYaml(file);
-  const written = value === undefined ? undefined : parseSections(value, scope);
+  const { written, scope } = readSections(file);
   if (!written) return { devices: [], jobs: [], problems: scope.problems };
 
   const { targets, routes, pipelines } = written;
@@ -54,24 +43,24 @@ export async function loadConfig(file: string, site: Site): Promise<Config> {
     (store, index) => parse(storeEntry, store, scope.at('credentials', index)) ?? [],
   );
   const shared = { targets, routes, pipelines, credentials, baseDir: resolve(dirname(file)) };
+  muteOwnReferences(targets, scope.at('targets'));
   const compiledShared = compileShared(shared, site, scope);
 
-  const devices: LoadedDevice[] = [];
-  const taken = { id: new Set<unknown>(), name: new Set<unknown>() };
-  for (const [index, item] of written.devices.entries()) {
+  const texts = new Map<string, string>();
+  const read = (path: string): string => texts.get(path) ?? texts.set(path, readText(path)).get(path)!;
+  const devices: (LoadedDevice & Declared)[] = [];
+  for (const declared of await declaredIn(written.devices, scope)) {
     if (scope.isFull) break;
-    const name = lookUp(item, 'name');
-    const named = name ? scope.at('devices', index).about('device', textOf(name)) : scope.at('devices', index);
-    const parsed = parse(deviceEntry, item, named);
-    if (!parsed) continue;
-    for (const key of ['id', 'name'] as const) {
-      if (taken[key].has(parsed[key])) named.at(key).error(`is also the ${key} of another device.`);
-      taken[key].add(parsed[key]);
+    const { entry, tenant, row, folder } = declared;
+    const problemsBefore = scope.problems.length;
+    const names = { device: entry.name, tenant };
+    const properties = withOwnReferences(entry.properties, names, declared.scope.at('properties').unnamed());
+    const inlined = await withFilesInlined({ ...entry, properties }, folder, declared.scope, read);
+    if (inlined) {
+      const config: DeviceConfig = { version: 1, entry: inlined.entry, tenant, shared };
+      devices.push({ ...declared, config, device: await compileDevice(config, compiledShared, inlined.scope) });
     }
-    const inlined = await withFilesInlined(parsed, dirname(file), named);
-    if (!inlined) continue;
-    const config: DeviceConfig = { version: 1, entry: inlined.entry, shared };
-    devices.push({ config, device: await compileDevice(config, compiledShared, inlined.scope) });
+    if (row) nameCells(scope, problemsBefore, row);
   }
   for (const loaded of devices.filter(({ device }) => device?.replay)) {
     loaded.config.subject = liveTwinOf(loaded, devices);
@@ -79,23 +68,105 @@ export async function loadConfig(file: string, site: Site): Promise<Config> {
     loaded.device = await compileDevice(loaded.config, compiledShared, Scope.root());
   }
   const spare = spareOf(shared);
-  for (const loaded of devices) loaded.config = withOwnSections(loaded.config, loaded.device, spare);
+  const personal = new Set(targets.flatMap((target, index) => (hasOwnReferences(target) ? index : [])));
+  for (const loaded of devices) {
+    if (loaded.device?.routing.uses?.targets.some((index) => personal.has(index)))
+      giveOwnTargets(loaded, compiledShared, site, scope);
+    loaded.config = withOwnSections(loaded.config, loaded.device, spare);
+  }
   const hasJobs = written.datasources.length + written.tasks.length + written.jobs.length > 0;
   const jobs = hasJobs ? await (await import('./jobs.js')).compileJobs(written, shared, compiledShared, scope) : [];
   if (written.devices.length + written.jobs.length === 0)
     scope.error('There is no device in this file. List them under `devices`.');
 
-  const problems = scope.problems.map((problem) => ({
-    ...problem,
-    message: compiledShared.secrets.scrub(problem.message),
-  }));
-  return { devices, jobs, problems };
+  return {
+    devices: devices.map(({ config, device }) => ({ config, device })),
+    jobs,
+    problems: scrubbed(scope.problems, compiledShared.secrets),
+  };
 }
 
-function parseSections(value: unknown, scope: Scope): z.output<typeof sections> | undefined {
-  if (Array.isArray(value) || isObject(value))
-    return parse(sections, Array.isArray(value) ? { devices: value } : value, scope);
-  return scope.error('This is not a config: write a list of devices, or a map with `devices` in it.');
+/** Every device and tenant, with the folder of the file that declares it. */
+async function declaredIn(items: unknown[], scope: Scope): Promise<(Declared & { folder: string })[]> {
+  const all: (Declared & { folder: string })[] = [];
+  const taken = { id: new Set<unknown>(), name: new Set<unknown>() };
+  const claim = (key: keyof typeof taken, value: unknown, named: Scope): void => {
+    if (value !== undefined && taken[key].has(value)) named.at(key).error(`is also the ${key} of another device.`);
+    taken[key].add(value);
+  };
+  for (const [index, item] of items.entries()) {
+    if (scope.isFull) break;
+    const [place, name] = [scope.at('devices', index), lookUp(item, 'name')];
+    const named = name ? place.about('device', textOf(name)) : place;
+    const parsed = parse(deviceWithTenants, item, named);
+    if (!parsed) continue;
+    for (const key of ['id', 'name'] as const) claim(key, parsed[key], named);
+    const folder = dirname(place.location!.file);
+    for (const declared of await declaredBy(parsed, folder, place)) {
+      if (declared.tenant !== undefined) claim('name', declared.entry.name, declared.scope);
+      all.push({ ...declared, folder });
+    }
+  }
+  checkRenames(all);
+  return all;
+}
+
+/** State has one owner. */
+function checkRenames(all: Declared[]): void {
+  const present = new Set(all.map(({ entry }) => entry.name));
+  const heirs = new Map<string, string>();
+  for (const { entry, tenant, scope } of all) {
+    const names = formerNamesOf(entry.name, tenant, entry.renamed_from);
+    const kept = names.find((name) => present.has(name));
+    // Tenants of several devices may each have had the same name within their own.
+    const claimed = names[0];
+    if (kept !== undefined)
+      scope.at('renamed_from').error(`names "${kept}", which is still in the config. Remove one.`);
+    else if (claimed !== undefined && heirs.has(claimed))
+      scope.at('renamed_from').error(`is also that of "${heirs.get(claimed)}". Only one can take over its state.`);
+    if (claimed !== undefined) heirs.set(claimed, entry.name);
+  }
+}
+
+/** Compiles the targets that a device uses once more, with its name in their references. */
+function giveOwnTargets(
+  loaded: LoadedDevice & Declared,
+  { references }: CompiledShared,
+  site: Site,
+  root: Scope,
+): void {
+  const { config, tenant, entry } = loaded;
+  const { routing, liveName } = loaded.device!;
+  const scope = loaded.scope.locatedBy((path) => root.at(...path).location);
+  const isUsed = (index: number): boolean => routing.uses!.targets.includes(index);
+  const targets = config.shared.targets.map((target, index) =>
+    isUsed(index) ? withOwnReferences(target, { device: entry.name, tenant }, scope.at('targets', index)) : target,
+  );
+  loaded.config = { ...config, shared: { ...config.shared, targets } };
+
+  const resolved = routing.uses!.targets.map((index) => references.resolve(targets[index], scope.at('targets', index)));
+  const sections = { ...withOwnSections(loaded.config, loaded.device, undefined).shared };
+  sections.targets = resolved.map(({ value }) => value);
+  // A reference that did not resolve has been reported, and what follows from it would only be noise.
+  const checking = resolved.some(({ unresolved }) => unresolved.size > 0)
+    ? Scope.root()
+    : scope.locatedBy(([section, index, ...rest]) =>
+        section === 'targets' ? root.at(section, routing.uses!.targets[Number(index)]!, ...rest).location : undefined,
+      );
+  const layout = new Layout(sections, { baseDir: sections.baseDir, dataDir: site.dataDir }, checking);
+  const own = layout.routingFor({ name: entry.name, liveName, tenant, pipelines: entry.pipelines }, Scope.root());
+  loaded.device = { ...loaded.device!, routing: { ...own, uses: routing.uses } };
+}
+
+/** Thousands of tenants have thousands of secrets, and mostly the same problems. Each text is scrubbed once. */
+function scrubbed(problems: Problem[], secrets: Secrets): Problem[] {
+  const known = new Map<string, string>();
+  return problems.map((problem) => {
+    const [owner = ''] = /^device "[^"]*"/.exec(problem.message) ?? [];
+    const text = problem.message.slice(owner.length);
+    if (!known.has(text)) known.set(text, secrets.scrub(text));
+    return { ...problem, message: owner + known.get(text)! };
+  });
 }
 
 /** Replaces each property that names a file with the file's text. Problems in that text are then located in its file. */
@@ -103,6 +174,7 @@ export async function withFilesInlined(
   entry: DeviceEntry,
   folder: string,
   scope: Scope,
+  read: (file: string) => string = readText,
 ): Promise<{ entry: DeviceEntry; scope: Scope } | undefined> {
   const { files = {} }: DeviceType = await DEVICE_TYPES[entry.type]();
   const properties = { ...entry.properties };
@@ -112,9 +184,9 @@ export async function withFilesInlined(
     if (textKey === undefined || !path) continue;
     const here = scope.at('properties').unnamed().at(key);
     if (lookUp(properties, textKey)) return here.error(`and ${textKey} are both set. Keep one.`);
-    const file = isAbsolute(textOf(path)) ? textOf(path) : join(folder, textOf(path));
+    const file = pathFrom(folder, textOf(path));
     try {
-      properties[textKey] = readText(file);
+      properties[textKey] = read(file);
     } catch (error) {
       return here.error(`is of no use. ${messageOf(error)}`);
     }

@@ -1,5 +1,6 @@
 // A YAML file becomes plain values, and a scope that finds their lines.
 import { readFileSync } from 'node:fs';
+import { isAbsolute, join } from 'node:path';
 import { isLosslessNumber } from 'lossless-json';
 import {
   CST,
@@ -33,11 +34,21 @@ const READ_PROBLEMS: Record<string, string> = {
   EACCES: 'permission is denied',
 };
 
-export function readText(file: string): string {
+const UTF_16: Partial<Record<string, string>> = { fffe: 'utf-16le', feff: 'utf-16be' };
+
+/** A path as a file in `folder` writes it. */
+export function pathFrom(folder: string, path: string): string {
+  return isAbsolute(path) ? path : join(folder, path);
+}
+
+/** UTF-16 is what spreadsheets save as "Unicode text". */
+export function readText(file: string, { allowsUtf16 = false } = {}): string {
   try {
     const bytes = readFileSync(file);
     if (bytes.length > MAX_BYTES) throw new Error(`it is larger than the limit of ${MAX_BYTES / 1e6} MB`);
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    if (bytes.toString('hex', 0, 4) === '504b0304') throw new Error('it is a workbook or an archive. Save it as text');
+    const marked = allowsUtf16 ? UTF_16[bytes.toString('hex', 0, 2)] : undefined;
+    return new TextDecoder(marked ?? 'utf-8', { fatal: true }).decode(bytes);
   } catch (error) {
     const why =
       error instanceof TypeError ? 'it is not UTF-8 text. Save it as UTF-8' : READ_PROBLEMS[codeOf(error) ?? ''];

@@ -6,6 +6,7 @@ import { compileDevice, compileShared, deviceEntry, type DeviceConfig, type Devi
 import { withFilesInlined } from '../config/load.js';
 import { withSpareSections } from '../config/own-sections.js';
 import { redacted, withStoredSecrets, type DeviceView } from '../config/redaction.js';
+import { requireOne } from '../config/selection.js';
 import { printJson } from '../json/value.js';
 import { Failure, UserError, type FailureReport } from '../model/failure.js';
 import { deviceId } from '../model/ids.js';
@@ -31,12 +32,10 @@ export async function readDevice(cluster: Cluster, name: string): Promise<Device
 }
 
 async function storedConfig(cluster: Cluster, name: string): Promise<DeviceConfig> {
-  const [device] = await selectDevices(cluster, name);
-  if (device!.origin === 'command') throw new UserError(`"${name}" only holds replays. Name the live device.`);
-  if (!device!.revision) throw new UserError(`"${name}" has no config that works. See \`pollard status\`.`);
-  return withWorker(cluster, async () =>
-    openConfig(cluster, await queryConfig(cluster.client, deviceId(device!.name))),
-  );
+  const device = requireOne(await selectDevices(cluster, name), (each) => each.name, name);
+  if (device.origin === 'command') throw new UserError(`"${name}" only holds replays. Name the live device.`);
+  if (!device.revision) throw new UserError(`"${name}" has no config that works. See \`pollard status\`.`);
+  return withWorker(cluster, async () => openConfig(cluster, await queryConfig(cluster.client, deviceId(device.name))));
 }
 
 export interface Save {
@@ -67,7 +66,7 @@ export async function saveDevice(cluster: Cluster, { name, written, scope, folde
   await compileDevice(config, compiledShared, inlined.scope);
   if (scope.errorCount > 0) throw new UserError(compiledShared.secrets.scrub(refusal(scope).message));
 
-  const handle = cluster.client.workflow.getHandle(deviceId(name));
+  const handle = cluster.client.workflow.getHandle(deviceId(stored.entry.name));
   const args: [Change] = [await changeTo(cluster, config, { origin: 'save' })];
   const failure = await withWorker(cluster, () =>
     handle.executeUpdate<FailureReport | null, [Change]>('save', { args }),

@@ -1,8 +1,8 @@
 // Finds devices and connectors, and reads what their workflows publish. None of it needs a worker.
-import { UserError } from '../model/failure.js';
+import { requireSelected } from '../config/selection.js';
 import { connectorId, deviceId, parseSelector } from '../model/ids.js';
+import type { Selector } from '../model/selector.js';
 import { LATE_MS, newDeviceMemo, type ConnectorMemo, type DeviceMemo, type Member } from '../model/status.js';
-import { notKnown } from '../schema/spelling.js';
 import type { Cluster } from './cluster.js';
 import { describe, list, readAll, type Execution } from './executions.js';
 
@@ -10,6 +10,8 @@ export interface FoundDevice extends DeviceMemo {
   name: string;
   /** How its workflow has ended, if it has: someone terminated it, or Temporal did. */
   endedAs?: string;
+  /** It has messages that no worker has dealt with yet. A listing does not tell. */
+  isBehind?: boolean;
 }
 
 export interface FoundConnector {
@@ -48,23 +50,43 @@ export async function findDevices(cluster: Cluster): Promise<FoundDevice[]> {
   return ids.flatMap((id, index) => deviceOf(id.slice(deviceId('').length), executions[index]) ?? []);
 }
 
-/** Throws a `UserError` if the selector names nothing. */
-export async function selectDevices(cluster: Cluster, selector?: string): Promise<FoundDevice[]> {
-  return selector === undefined ? findDevices(cluster) : [await select(cluster, selector)];
+/** Each with only its selected members. No selector names all; one that names nothing throws a `UserError`. */
+export async function selectDevices(cluster: Cluster, selector: Selector = []): Promise<FoundDevice[]> {
+  const names = new Set([selector].flat().map((text) => parseSelector(text).device));
+  if (names.size === 0) return findDevices(cluster);
+  // Asked for by name first, since the listing lags, and costs as much as there are devices.
+  const asked = await Promise.all([...names].map((name) => findDevice(cluster, name)));
+  const exact = asked.filter((device) => device !== undefined);
+  const isSettled = asked.every((device) => device && !device.removed) && !String(selector).includes(',');
+  const others = isSettled ? [] : (await findDevices(cluster)).filter(({ name }) => !names.has(name));
+  const selected = requireSelected([...exact, ...others], ({ members }) => members.map(({ name }) => name), selector);
+  return Array.from(selected, ([device, wanted]) => ({
+    ...device,
+    members: device.members.filter(({ name }) => wanted?.has(name) ?? true),
+  }));
 }
 
-export async function findConnectors(cluster: Cluster, selector?: string): Promise<FoundConnector[]> {
+export async function findConnectors(cluster: Cluster, selector?: Selector): Promise<FoundConnector[]> {
   return connectorsOf(cluster, await selectDevices(cluster, selector));
 }
 
-export async function connectorsOf(cluster: Cluster, devices: FoundDevice[]): Promise<FoundConnector[]> {
+/** Of one that is late, only a description says whether it is at work. */
+function isOnTime({ dueAt }: ConnectorMemo): boolean {
+  return (dueAt ?? Infinity) > Date.now() - LATE_MS / 2;
+}
+
+/** `isEnough` says whether a memo from the listing will do. */
+export async function connectorsOf(
+  cluster: Cluster,
+  devices: FoundDevice[],
+  isEnough = isOnTime,
+): Promise<FoundConnector[]> {
   const members = devices.flatMap((device) => device.members.map((member) => ({ device, member })));
   const executions = await readAll(
     cluster,
     members.map(({ device, member }) => connectorId(device.name, member)),
     () => list(cluster, 'WorkflowType IN ("connector", "replay") AND ExecutionStatus = "Running"'),
-    // Of one that is late, only a description says whether it is at work.
-    ({ memo }) => 'status' in memo && ((memo.status as ConnectorMemo).dueAt ?? Infinity) > Date.now() - LATE_MS / 2,
+    ({ memo }) => 'status' in memo && isEnough(memo.status as ConnectorMemo),
   );
   return members.map(({ device, member }, index) => connectorOf(device, member, executions[index]));
 }
@@ -84,26 +106,4 @@ function connectorOf(
 ): FoundConnector {
   const memo = execution?.memo.status as ConnectorMemo | undefined;
   return { device, tenant, tags, file, member, workflowId: connectorId(device, member), execution, memo };
-}
-
-async function select(cluster: Cluster, selector: string): Promise<FoundDevice> {
-  const { device: name, connector } = parseSelector(selector);
-  const device = await findDevice(cluster, name);
-  if (!device)
-    throw new UserError(
-      `The device ${notKnown(
-        name,
-        (await findDevices(cluster)).map((known) => known.name),
-      )}`,
-    );
-  if (connector === undefined) return device;
-  const members = device.members.filter((member) => member.name === connector);
-  if (members.length === 0)
-    throw new UserError(
-      `In "${name}", the connector ${notKnown(
-        connector,
-        device.members.map((known) => known.name),
-      )}`,
-    );
-  return { ...device, members };
 }

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { Suggestions } from '../model/diagnosis.js';
 import { UserError } from '../model/failure.js';
 import type { Switch } from '../model/plan.js';
@@ -7,6 +8,7 @@ import type { Cluster } from './cluster.js';
 import { readConnector, type FoundConnector } from './directory.js';
 import { waitFor } from './wait.js';
 
+const AT_ONCE = 16;
 const WAIT_FOR_WORKER_MS = 10_000;
 
 export interface Signalled extends FoundConnector {
@@ -29,18 +31,17 @@ export async function signalConnectors(
     );
   }
   connectors = connectors.filter(({ execution }) => execution && !execution.endedAs);
-  for (const { workflowId } of connectors) await cluster.client.workflow.getHandle(workflowId).signal(name, ...args);
+  const limit = pLimit(AT_ONCE);
+  await limit.map(connectors, ({ workflowId }) => cluster.client.workflow.getHandle(workflowId).signal(name, ...args));
 
   const patience = AbortSignal.timeout(WAIT_FOR_WORKER_MS + 50 * connectors.length);
-  const results: Signalled[] = [];
-  for (const before of connectors) {
+  return limit.map(connectors, async (before) => {
     const after = await waitFor(async () => {
       const found = await readConnector(cluster, { ...before, name: before.device }, before.member);
       return (found.memo?.commands ?? 0) > (before.memo?.commands ?? 0) && found;
     }, patience);
-    results.push({ ...(after ?? before), isApplied: after !== undefined });
-  }
-  return results;
+    return { ...(after ?? before), isApplied: after !== undefined };
+  });
 }
 
 export interface SignalledRow {

@@ -32,11 +32,11 @@ export function deviceOfTenant(name: string, tenant: string): string {
   return name.slice(0, name.lastIndexOf(tenantDeviceOf('', tenant)));
 }
 
-/** What a `renamed_from` may mean, in order: a full name, or for a tenant its earlier name within the same device. */
+/** What a `renamed_from` may mean, in order: a tenant's earlier name within the same device, or a full name. */
 export function formerNamesOf(name: string, tenant?: string, renamedFrom?: string): string[] {
   if (renamedFrom === undefined) return [];
   if (tenant === undefined || renamedFrom.includes('@')) return [renamedFrom];
-  return [renamedFrom, tenantDeviceOf(deviceOfTenant(name, tenant), renamedFrom)].filter((each) => each !== name);
+  return [tenantDeviceOf(deviceOfTenant(name, tenant), renamedFrom), renamedFrom].filter((each) => each !== name);
 }
 
 export function configPartId(device: string, change: string, index: number): string {

@@ -22,9 +22,10 @@ export interface Selection<Device> {
 const REPLAY = replayDeviceOf('');
 const TAG = 'tag:';
 
+/** `connectorsOf` gives nothing for a device whose connectors are not known, which may then hold any. */
 export function select<Device extends Selectable>(
   devices: Device[],
-  connectorsOf: (device: Device) => string[],
+  connectorsOf: (device: Device) => string[] | undefined,
   selector: Selector,
 ): Selection<Device> {
   const found = new Map<Device, Set<string> | undefined>();
@@ -32,7 +33,9 @@ export function select<Device extends Selectable>(
   const add = (text: string): void => {
     const { device: pattern, connector } = parseSelector(text);
     const named = devicesNamed(devices, pattern);
-    const holders = named.filter((device) => connector === undefined || connectorsOf(device).includes(connector));
+    const holders = named.filter(
+      (device) => connector === undefined || (connectorsOf(device)?.includes(connector) ?? true),
+    );
     // A name may hold a comma, so the text is split only where it names nothing as a whole.
     if (holders.length === 0 && text.includes(',')) return text.split(',').forEach((part) => add(part.trim()));
     if (holders.length === 0) missed.push({ selector: text, devices: named });
@@ -42,7 +45,10 @@ export function select<Device extends Selectable>(
     }
   };
   [selector].flat().forEach(add);
-  return { selected: new Map(devices.filter((each) => found.has(each)).map((each) => [each, found.get(each)])), missed };
+  return {
+    selected: new Map(devices.filter((each) => found.has(each)).map((each) => [each, found.get(each)])),
+    missed,
+  };
 }
 
 /** An exact name wins, unless it is only the parked past of a device that now has tenants. */
@@ -63,7 +69,9 @@ function matcherOf(written: string): (device: Selectable) => boolean {
     if (pattern.startsWith(TAG)) return tags?.includes(pattern.slice(TAG.length)) ?? false;
     if (!tenant) return !pattern.startsWith('*@') && fits(live(name), pattern);
     const device = deviceOfTenant(live(name), tenant);
-    return fits(device, pattern) || (at > 0 && fits(device, pattern.slice(0, at)) && fits(tenant, pattern.slice(at + 1)));
+    return (
+      fits(device, pattern) || (at > 0 && fits(device, pattern.slice(0, at)) && fits(tenant, pattern.slice(at + 1)))
+    );
   };
 }
 

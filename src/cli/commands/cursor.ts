@@ -5,7 +5,7 @@ import { signalConnectors } from '../../control/signals.js';
 import { UserError } from '../../model/failure.js';
 import type { CursorMove } from '../../model/poller.js';
 import { isoTime } from '../../model/window.js';
-import { withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, printJson, table, tell } from '../output.js';
 import { withListeningSession, withSession } from '../session.js';
 import { pastTime } from '../time-option.js';
@@ -19,7 +19,7 @@ interface Flags extends ServerFlags, JsonFlag {
 export function define(command: Command): void {
   withJson(withServerFlags(command))
     .description('Shows where connectors stand, or moves them. A move drops the saved page and any persistent token.')
-    .argument('<selector>', 'device, or device/connector')
+    .argument('<selector...>', SELECTORS)
     .addOption(
       new Option('--set <time>', 'read from this time on: ISO 8601 (UTC by default), or relative, as -2h').argParser(
         pastTime,
@@ -38,7 +38,7 @@ function moveOf({ set, setToken }: Flags, keyring: Keyring): CursorMove {
   return setToken === undefined ? { reset: true } : { position: keyring.seal({ next: setToken }) };
 }
 
-async function cursor(selector: string, flags: Flags): Promise<void> {
+async function cursor(selector: string[], flags: Flags): Promise<void> {
   const isMove = flags.set !== undefined || flags.setToken !== undefined || flags.reset;
   const connectors = await (isMove
     ? move(selector, flags)
@@ -52,12 +52,12 @@ async function cursor(selector: string, flags: Flags): Promise<void> {
   );
 }
 
-function move(selector: string, flags: Flags): Promise<Row[]> {
+function move(selector: string[], flags: Flags): Promise<Row[]> {
   return withListeningSession(flags, async (session) => {
     const connectors = await findConnectors(session, selector);
     if (flags.setToken !== undefined && connectors.length > 1)
       throw new UserError(
-        `A token belongs to one connector. Name it, as in ${selector}/${connectors[0]?.member.name}.`,
+        `A token belongs to one connector. Name it, as in ${connectors[0]!.device}/${connectors[0]!.member.name}.`,
       );
     const moved = await signalConnectors(session, connectors, 'cursor', moveOf(flags, session.keyring));
     if (moved.some(({ isApplied }) => !isApplied)) tell('The move is queued until a worker is there.');

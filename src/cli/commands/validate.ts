@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { loadConfig } from '../../config/load.js';
+import { describeProblems } from '../../config/problems.js';
 import { counted } from '../../model/wording.js';
-import { describeProblem } from '../../schema/scope.js';
 import { withDataDir, withExamples, withJson, type JsonFlag } from '../options.js';
 import { print, printJson } from '../output.js';
 
@@ -19,7 +19,7 @@ async function validate(file: string, flags: JsonFlag & { dataDir: string }): Pr
   process.exitCode = errors > 0 ? 1 : 0;
   if (flags.json) return printJson({ valid: errors === 0, problems });
 
-  for (const problem of problems) print(describeProblem(problem));
+  for (const line of describeProblems(problems)) print(line);
   const connectors = devices.flatMap(({ device }) => device?.connectors ?? []);
   print(
     errors > 0

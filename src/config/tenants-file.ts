@@ -1,0 +1,127 @@
+// A list of tenants as a spreadsheet saves it: a row for each, a `name` column, and a column for each property.
+import { Readable } from 'node:stream';
+import { BrokenCsv, csvRows } from '../http/decoding/csv-rows.js';
+import { isObject, withValueAt, type JsonObject, type Key } from '../json/value.js';
+import type { Scope } from '../schema/scope.js';
+import { folded, lookUp } from '../schema/spelling.js';
+import { readText } from './yaml.js';
+
+const DELIMITERS = [',', ';', '\t', '|'];
+/** Excel heeds this first line, so some tools write it. */
+const DELIMITER_HINT = /^"?sep=(.)"?[,;\t]*(?=[\r\n])/i;
+/** What a spreadsheet leaves of a long number. */
+const ROUNDED = /^\d[.,]\d+E\+\d\d$/;
+
+/** The columns that are not properties, and where each goes in a tenant's entry. */
+const OWN_COLUMNS: Record<string, Key[]> = {
+  name: ['name'],
+  description: ['description'],
+  status: ['status'],
+  tags: ['tags'],
+  renamed_from: ['renamed_from'],
+  quota: ['quota', 'rate'],
+  quota_rate: ['quota', 'rate'],
+  quota_group: ['quota', 'group'],
+};
+
+interface Column {
+  title: string;
+  /** In a tenant's entry. Empty for a column without a title. */
+  path: Key[];
+}
+
+interface Line {
+  line: number;
+  cells: string[];
+}
+
+export interface TenantRow {
+  /** As it would be written under `tenants`. */
+  entry: unknown;
+  file: string;
+  line: number;
+  /** Names the column that holds a field: `column 3, "Key"`. */
+  columnOf(field: string): string | undefined;
+}
+
+/** `properties` are the device's. Throws if the file cannot be read; other problems go to `scope`. */
+export async function readTenantsFile(file: string, properties: JsonObject, scope: Scope): Promise<TenantRow[]> {
+  const fail = (line: number, message: string): undefined => scope.locatedBy(() => ({ file, line })).error(message);
+  let lines: Line[];
+  try {
+    lines = await linesOf(readText(file, { allowsUtf16: true }));
+  } catch (error) {
+    if (!(error instanceof BrokenCsv)) throw error;
+    return fail(error.row, `is not valid CSV: ${error.message}.`) ?? [];
+  }
+  const [head, ...rows] = lines;
+  if (!head) return [];
+  const columns = head.cells.map((title) => ({ title, path: pathOf(title, properties) }));
+  const flaw = flawIn(columns);
+  if (flaw) return fail(head.line, flaw) ?? [];
+
+  const describe = (index: number): string =>
+    `column ${index + 1}${columns[index]?.title ? `, "${columns[index].title}"` : ''}`;
+  const columnOf = (field: string): string | undefined => {
+    const isIt = ({ path }: Column): boolean =>
+      folded(path.slice(path[0] === 'properties' ? 1 : 0).join('.')) === folded(field);
+    return field && columns.some(isIt) ? describe(columns.findIndex(isIt)) : undefined;
+  };
+  return rows.map(({ line, cells }) => {
+    let entry: unknown = {};
+    for (const [index, cell] of cells.entries()) {
+      const { path = [] } = columns[index] ?? {};
+      if (cell === '') continue;
+      if (path.length === 0)
+        fail(
+          line,
+          `has a value in ${describe(index)}, which has no title. Put a cell that holds the separator in quotes.`,
+        );
+      else if (ROUNDED.test(cell))
+        fail(line, `has a number that the spreadsheet has rounded in ${describe(index)}. Format the column as text.`);
+      else entry = withValueAt(entry, path, valueOf(cell, path));
+    }
+    return { entry, file, line, columnOf };
+  });
+}
+
+async function linesOf(written: string): Promise<Line[]> {
+  const [hint = '', hinted] = DELIMITER_HINT.exec(written) ?? [];
+  const text = written.slice(hint.length);
+  const titles = /^.*\p{L}.*$/mu.exec(text)?.[0].replaceAll(/"[^"]*"/g, '') ?? '';
+  const delimiter = hinted ?? DELIMITERS.toSorted((a, b) => titles.split(b).length - titles.split(a).length)[0];
+
+  const lines: Line[] = [];
+  let breaksInCells = 0;
+  for await (const rows of csvRows(Readable.from([text]), { delimiter, trim: true })) {
+    for (const { number, cells } of rows) {
+      const trimmed = cells.map((cell) => cell.trim());
+      if (trimmed.some(Boolean)) lines.push({ line: number + breaksInCells, cells: trimmed });
+      breaksInCells += cells.join().match(/\r\n?|\n/g)?.length ?? 0;
+    }
+  }
+  return lines;
+}
+
+/** A dot leads into a property only where the device has a map there, since a placeholder's name may hold dots. */
+function pathOf(title: string, properties: JsonObject): Key[] {
+  if (title === '') return [];
+  const own = lookUp(OWN_COLUMNS, title.replace(/[ .-]/, '_')) as Key[] | undefined;
+  const name = title.replace(/^properties\./i, '');
+  const keys = name.split('.');
+  return own ?? ['properties', ...(isObject(lookUp(properties, keys[0]!)) ? keys : [name])];
+}
+
+function flawIn(columns: Column[]): string | undefined {
+  const keys = columns.map(({ path }) => folded(path.join('.')));
+  if (!keys.includes('name')) return 'has no column "name". Its first row must hold the titles of the columns.';
+  const second = keys.findIndex((key, index) => key !== '' && keys.indexOf(key) < index);
+  if (second < 0) return undefined;
+  return `has "${columns[second]!.title}" in column ${keys.indexOf(keys[second]!) + 1} and in column ${second + 1}. Keep one.`;
+}
+
+function valueOf(cell: string, [key, inner]: Key[]): unknown {
+  if (key === 'tags') return cell.split(/\s*[,;|\r\n]\s*/).filter(Boolean);
+  if (key === 'status') return lookUp({ 1: true, 0: false }, cell) ?? cell;
+  return key === 'quota' && inner === 'rate' ? cell.replace(/^(\d+),(\d\d?)$/, '$1.$2') : cell;
+}

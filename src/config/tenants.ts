@@ -1,0 +1,140 @@
+// An entry of `devices` stands for one device, or for one for each of its tenants.
+import { hash } from 'node:crypto';
+import { z } from 'zod';
+import { isObject, textOf, type JsonObject, type Key } from '../json/value.js';
+import { messageOf } from '../model/failure.js';
+import { tenantDeviceOf } from '../model/ids.js';
+import { name } from '../schema/fields.js';
+import { parse } from '../schema/parse.js';
+import type { Scope } from '../schema/scope.js';
+import { folded, lookUp } from '../schema/spelling.js';
+import { deviceEntry, quotaEntry, type DeviceEntry } from './device.js';
+import { readTenantsFile, type TenantRow } from './tenants-file.js';
+import { pathFrom } from './yaml.js';
+
+const MAX_TENANTS = 20_000;
+
+const tenantEntry = z.strictObject({
+  name: name
+    .regex(/^[^@\p{Cc}]*$/u, 'must not hold an "@" or a line break.')
+    .refine((text) => folded(text) !== 'replay', 'is kept for replays. Choose another.'),
+  description: deviceEntry.shape.description,
+  status: z.boolean().default(true).describe('False parks the tenant, with its cursors.'),
+  tags: z.array(z.string()).optional().describe("They are added to the device's."),
+  quota: quotaEntry.partial().optional().describe("It lies over the device's."),
+  renamed_from: deviceEntry.shape.renamed_from,
+  properties: z.looseObject({}).default({}).describe("They lie over the device's."),
+});
+
+export const writtenDevice = deviceEntry.extend({
+  id: deviceEntry.shape.id.optional(),
+  tenants: z.array(tenantEntry).optional().describe('Each is a device of its own, named device@tenant.'),
+  tenants_file: z
+    .string()
+    .trim()
+    .min(1)
+    .optional()
+    .describe('A CSV file: a row for each tenant, a column for each property.'),
+});
+
+/** Each tenant is parsed on its own, so that one mistake does not hide the others. */
+export const deviceWithTenants = writtenDevice.extend({ tenants: z.array(z.unknown()).optional() });
+
+type Written = z.output<typeof deviceWithTenants>;
+
+export interface Declared {
+  entry: DeviceEntry;
+  tenant?: string;
+  /** Finds a value where the tenant gives it, and else where its device does. */
+  scope: Scope;
+  row?: TenantRow;
+}
+
+/** `place` is that of the entry, and has no name yet. `folder` is that of its file. */
+export async function declaredBy(written: Written, folder: string, place: Scope): Promise<Declared[]> {
+  const { tenants, tenants_file: file, id = idOf(written.name), ...rest } = written;
+  const [device, scope] = [{ id, ...rest }, place.about('device', written.name)];
+  if (!tenants && file === undefined) return [{ entry: device, scope }];
+
+  const errorsBefore = scope.errorCount;
+  const rows = await rowsOf(written, folder, scope.at('tenants_file'));
+  const all = [...(tenants ?? []).map((entry) => ({ entry, row: undefined })), ...rows.map((row) => ({ ...row, row }))];
+  const list = scope.at(file === undefined ? 'tenants' : 'tenants_file');
+  if (all.length > MAX_TENANTS) return list.error(`has more than the limit of ${MAX_TENANTS} tenants.`) ?? [];
+  if (all.length === 0 && device.status && scope.errorCount === errorsBefore)
+    list.error('has no tenant. Add one, or set the status of the device to false.');
+
+  const taken = new Set<string>();
+  return all.flatMap(({ entry, row }, index) => {
+    if (scope.isFull) return [];
+    const given = textOf(lookUp(entry, 'name') ?? '').trim();
+    const listed = place.at('tenants', index).about('device', given ? tenantDeviceOf(device.name, given) : device.name);
+    const own = row ? listed.locatedBy(() => ({ file: row.file, line: row.line })) : listed;
+    const problemsBefore = scope.problems.length;
+    const tenant = parse(tenantEntry, entry, own);
+    // Many targets have one index or folder for names that differ only in case.
+    if (given && taken.has(folded(given))) own.at('name').error('is also the name of another tenant.');
+    else if (tenant?.quota && !(tenant.quota.rate ?? device.quota)) own.at('quota', 'rate').error('is missing.');
+    taken.add(folded(given));
+    if (row) nameCells(scope, problemsBefore, row);
+    if (!tenant || scope.problems.length > problemsBefore) return [];
+
+    const isOwn = ([key, inner]: Key[]): boolean =>
+      key === 'properties'
+        ? inner !== undefined && lookUp(tenant.properties, String(inner)) !== undefined
+        : key === undefined || key in tenant;
+    const located = own.locatedBy((path) => (isOwn(path) ? own : scope).at(...path).location);
+    return { entry: entryOf(device, tenant), tenant: tenant.name, scope: located, row };
+  });
+}
+
+async function rowsOf({ tenants_file: file, properties }: Written, folder: string, scope: Scope): Promise<TenantRow[]> {
+  try {
+    return file === undefined ? [] : await readTenantsFile(pathFrom(folder, file), properties, scope);
+  } catch (error) {
+    return scope.error(`is of no use. ${messageOf(error)}`) ?? [];
+  }
+}
+
+/** Adds a tenant's column, or else its row, to the errors that have been found since there were `from` problems. */
+export function nameCells({ problems }: Scope, from: number, row: TenantRow): void {
+  for (const problem of problems.slice(from).filter(({ severity }) => severity === 'error')) {
+    const quoted = [...problem.message.matchAll(/\{\{(.+?)\}\}|"([^"]+)"(?![:,])/g)].map(
+      (match) => match[1] ?? match[2]!,
+    );
+    const column = [problem.field, ...quoted].map((field) => row.columnOf(field)).find(Boolean);
+    const cell = [problem.file === row.file ? [] : `${row.file}:${row.line}`, column ?? []].flat().join(', ');
+    if (cell) problem.message += ` (${cell})`;
+  }
+}
+
+function entryOf(device: DeviceEntry, tenant: z.output<typeof tenantEntry>): DeviceEntry {
+  const fullName = tenantDeviceOf(device.name, tenant.name);
+  return {
+    ...device,
+    id: idOf(fullName),
+    name: fullName,
+    description: tenant.description ?? device.description,
+    tags: tenant.tags ? [...new Set([...(device.tags ?? []), ...tenant.tags])] : device.tags,
+    status: device.status && tenant.status,
+    quota: tenant.quota ? ({ ...device.quota, ...tenant.quota } as DeviceEntry['quota']) : device.quota,
+    renamed_from: tenant.renamed_from ?? (device.renamed_from && tenantDeviceOf(device.renamed_from, tenant.name)),
+    properties: laidOver(device.properties, tenant.properties),
+  };
+}
+
+/** Maps are merged key by key, in any letter case. A list or a plain value replaces the one below. */
+function laidOver(below: JsonObject, above: JsonObject): JsonObject {
+  const merged = new Map(Object.entries(below));
+  for (const [given, value] of Object.entries(above)) {
+    const key = Object.keys(below).find((each) => folded(each) === folded(given)) ?? given;
+    const old = merged.get(key);
+    merged.set(key, isObject(old) && isObject(value) ? laidOver(old, value) : value);
+  }
+  return Object.fromEntries(merged);
+}
+
+/** The HTTP API names devices by number too. This one stays the same however the file is reordered. */
+function idOf(device: string): number {
+  return Number.parseInt(hash('sha256', device).slice(0, 12), 16);
+}
