@@ -13,12 +13,13 @@ import { openConfig } from './configs.js';
 import type { Dependencies } from './dependencies.js';
 import type { Devices } from './devices.js';
 import { reportOf } from './failures.js';
+import { createSuccessionActivities, type SuccessionActivities } from './succession.js';
 
 /** A connector that has just been retired gets this long to hand back its last page. */
 const PARKING_MS = 20 * SECOND;
 const QUERY_MS = 10 * SECOND;
 
-export interface PlanActivities {
+export interface PlanActivities extends SuccessionActivities {
   /**
    * Opens a device's config and says which connectors it holds. Only a worker can, as references resolve there.
    * `former` is the config that version 1 was running, if it was.
@@ -48,6 +49,7 @@ export function createPlanActivities(dependencies: Dependencies, devices: Device
   }
 
   return {
+    ...createSuccessionActivities(dependencies),
     nextCronTime: async (pattern, timezone) => nextCronTime(pattern, timezone),
 
     async planDevice(name, config, formerConfig) {

@@ -49,7 +49,7 @@ export function requireOne<Device>(selected: Device[], nameOf: (device: Device) 
 }
 
 function unknown(word: string, all: string[]): string {
-  const known = [...new Set(all)];
+  const known = [...new Set(all)].sort();
   if (known.length <= MOST_LISTED || nearest(word, known) !== undefined) return notKnown(word, known);
   return `"${word}" is not known, and not like any of the ${counted(known.length, 'other')}.`;
 }

@@ -34,7 +34,9 @@ export async function findDevice(cluster: Cluster, name: string): Promise<FoundD
 function deviceOf(name: string, execution?: Execution): FoundDevice | undefined {
   // One that ended in its first task has published nothing.
   const memo = (execution?.memo.device as DeviceMemo | undefined) ?? (execution?.endedAs ? newDeviceMemo() : undefined);
-  return memo && { ...memo, name, endedAs: execution?.endedAs };
+  if (!memo || memo.isForgotten) return undefined;
+  const isBehind = memo.isApplying || Boolean(execution?.pending?.pendingWorkflowTask);
+  return { ...memo, name, endedAs: execution?.endedAs, isBehind };
 }
 
 export async function findDevices(cluster: Cluster): Promise<FoundDevice[]> {

@@ -1,12 +1,12 @@
 import { IF_KEY_LOST } from '../config/keyring.js';
 import { UserError } from '../model/failure.js';
 import type { Cluster } from './cluster.js';
-import { findDevices } from './directory.js';
+import { findDevices, type FoundDevice } from './directory.js';
 
 /** A process with the wrong key must do nothing: what it sealed, the others could not open. */
-export async function requireKey(cluster: Cluster): Promise<void> {
+export async function requireKey(cluster: Cluster, devices?: FoundDevice[]): Promise<void> {
   if (process.env.POLLARD_KEY_LOST) return;
-  const locked = (await findDevices(cluster)).find(
+  const locked = (devices ?? (await findDevices(cluster))).find(
     ({ keyId, removed, origin }) => keyId && !removed && origin !== 'command' && !cluster.keyring.holds(keyId),
   );
   if (!locked) return;

@@ -1,36 +1,55 @@
 // What starting a config would do to the devices that run.
 import pLimit from 'p-limit';
-import { revisionOf, type DeviceConfig, type LoadedDevice } from '../config/device.js';
-import { renamedFrom } from '../model/plan.js';
+import { revisionOf, type LoadedDevice } from '../config/device.js';
+import { differences, type Difference } from '../config/differences.js';
+import { renamedFrom, type Heir } from '../model/plan.js';
+import { heirsOf } from '../model/succession.js';
 import type { Cluster } from './cluster.js';
 import { connectorsOf, findDevice, type FoundDevice } from './directory.js';
-import { devicesLeftOut } from './start.js';
+import { formerNamesIn, REPLACES_SAVE } from './start.js';
+import { storedConfigOf } from './stored-config.js';
+import { survey } from './survey.js';
 
-const REPLACES_SAVE = 'the file replaces a change that was made by a save';
+const AT_ONCE = 8;
 
 export interface PlannedChange {
   device: string;
   connector: string | null;
   action: 'start' | 'change' | 'keep' | 'park' | 'lose position' | 'lose dedupe keys' | 'rename' | 'replace save';
   detail: string;
+  /** Of a device that changes or is renamed. */
+  fields?: Difference[];
 }
 
 export async function planStart(cluster: Cluster, devices: LoadedDevice[]): Promise<PlannedChange[]> {
-  const changes: PlannedChange[] = [];
-  for (const loaded of devices)
-    changes.push(...(await changesOf(cluster, loaded, await findDevice(cluster, loaded.config.entry.name))));
-  for (const { name } of await devicesLeftOut(
-    cluster,
-    devices.map(({ config }) => config),
-  )) {
-    changes.push({
-      device: name,
-      connector: null,
-      action: 'park',
-      detail: 'it is not in the file; its cursors are kept',
-    });
+  const { running, leftOut } = await survey(cluster, devices);
+  const taken = new Set<string>();
+  const changes = await pLimit(AT_ONCE).map(devices, async (loaded, index) => {
+    const own = running[index];
+    const predecessor = own?.members.length ? undefined : await predecessorOf(cluster, loaded);
+    if (predecessor) taken.add(predecessor.name);
+    const before = predecessor ?? own;
+    return before?.revision ? changesOf(cluster, loaded, before) : [firstStartOf(loaded)];
+  });
+  const detail = 'it is not in the file; its cursors are kept';
+  const parked = leftOut.filter(({ name }) => !taken.has(name));
+  return [
+    ...changes.flat(),
+    ...parked.map(({ name }): PlannedChange => ({ device: name, connector: null, action: 'park', detail })),
+  ];
+}
+
+function heirsIn({ device }: LoadedDevice): Heir[] {
+  const workflow = device?.replay ? 'replay' : 'connector';
+  return device?.connectors.map(({ name, template }) => ({ name, template, workflow })) ?? [];
+}
+
+async function predecessorOf(cluster: Cluster, loaded: LoadedDevice): Promise<FoundDevice | undefined> {
+  for (const name of formerNamesIn(loaded.config) ?? []) {
+    const found = await findDevice(cluster, name);
+    if (found && heirsOf(found.members, heirsIn(loaded)).length > 0) return found;
   }
-  return changes;
+  return undefined;
 }
 
 export function firstStartOf({ config, device }: LoadedDevice): PlannedChange {
@@ -38,10 +57,11 @@ export function firstStartOf({ config, device }: LoadedDevice): PlannedChange {
   return { device: config.entry.name, connector: null, action: 'start', detail };
 }
 
-async function changesOf(cluster: Cluster, loaded: LoadedDevice, running?: FoundDevice): Promise<PlannedChange[]> {
-  if (!running?.revision) return [firstStartOf(loaded)];
+/** `running` is the device itself, or its earlier name. */
+async function changesOf(cluster: Cluster, loaded: LoadedDevice, running: FoundDevice): Promise<PlannedChange[]> {
+  const { name: device } = loaded.config.entry;
   const change = (action: PlannedChange['action'], detail: string, connector: string | null = null): PlannedChange => ({
-    device: running.name,
+    device,
     connector,
     action,
     detail,
@@ -49,9 +69,14 @@ async function changesOf(cluster: Cluster, loaded: LoadedDevice, running?: Found
   if (running.revision === revisionOf(loaded.config, cluster.keyring) && !running.removed)
     return [change('keep', 'nothing has changed')];
 
-  const changes = [
-    running.origin === 'save' ? change('replace save', REPLACES_SAVE) : change('change', 'cursors are kept'),
-  ];
+  const stored = await storedConfigOf(cluster, running);
+  const whole =
+    running.name !== device
+      ? change('rename', `it takes over the state of "${running.name}"`)
+      : running.origin === 'save'
+        ? change('replace save', REPLACES_SAVE)
+        : change('change', 'cursors are kept');
+  const changes: PlannedChange[] = [{ ...whole, fields: stored && (await differences(stored, loaded.config)) }];
   const connectors = loaded.device?.connectors ?? [];
   const found = await connectorsOf(cluster, [running]);
   const left = running.members.filter(
@@ -80,10 +105,4 @@ async function changesOf(cluster: Cluster, loaded: LoadedDevice, running?: Found
   for (const { name } of left.filter((member) => !renamed.has(member.name)))
     changes.push(change('park', 'it is gone or switched off; its cursor is kept', name));
   return changes;
-}
-
-/** One for each device whose running config came from a save. */
-export async function saveWarnings(cluster: Cluster, configs: DeviceConfig[]): Promise<string[]> {
-  const running = await pLimit(16).map(configs, ({ entry }) => findDevice(cluster, entry.name));
-  return running.flatMap((found) => (found?.origin === 'save' ? `${found.name}: ${REPLACES_SAVE}.` : []));
 }

@@ -2,17 +2,21 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { storeConfig } from '../activities/configs.js';
-import { nameOf, type DeviceConfig } from '../config/device.js';
+import { nameOf, type DeviceConfig, type LoadedDevice } from '../config/device.js';
 import { messageOf } from '../model/failure.js';
-import { deviceId, TASK_QUEUE, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
+import { deviceId, formerNamesOf, replayDeviceOf, TASK_QUEUE, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
 import type { Change, PollRequest } from '../model/plan.js';
 import { newDeviceMemo } from '../model/status.js';
 import { oneLine } from '../model/wording.js';
+import { DEFAULT_CONCURRENCY, DEFAULT_REPLAY_INTERVAL_MS } from '../sources/replay.js';
 import type { Cluster } from './cluster.js';
-import { findDevice, findDevices, readConnector, type FoundConnector, type FoundDevice } from './directory.js';
+import { findDevice, readConnector, type FoundConnector, type FoundDevice } from './directory.js';
+import { inNeedOfStart, runsStamp, stampOf, survey } from './survey.js';
 import { waitFor } from './wait.js';
 
 const AT_ONCE = 8;
+
+export const REPLACES_SAVE = 'the file replaces a change that was made by a save';
 
 export async function changeTo(
   cluster: Cluster,
@@ -30,7 +34,7 @@ export async function changeTo(
   };
 }
 
-export interface StartOptions extends Partial<Pick<Change, 'origin' | 'request' | 'file' | 'isRevival'>> {
+export interface StartOptions extends Partial<Pick<Change, 'origin' | 'request' | 'file' | 'isRevival' | 'stamp'>> {
   /** Ends the wait for a worker. The change stays queued in Temporal. */
   signal: AbortSignal;
 }
@@ -46,6 +50,7 @@ export async function startDevice(
   const change = await changeTo(cluster, config, {
     origin: 'file',
     ...options,
+    formerNames: formerNamesIn(config),
     members: before?.endedAs ? before.members : undefined,
   });
   await cluster.client.workflow.signalWithStart('device', {
@@ -62,6 +67,11 @@ export async function startDevice(
   }, signal);
 }
 
+export function formerNamesIn({ entry, tenant, replay }: DeviceConfig): string[] | undefined {
+  const names = formerNamesOf(entry.name, tenant, entry.renamed_from);
+  return names.length === 0 ? undefined : replay ? names.map(replayDeviceOf) : names;
+}
+
 function workflowOf(name: string): { workflowId: string; taskQueue: string; workflowTaskTimeout: number } {
   return { workflowId: deviceId(name), taskQueue: TASK_QUEUE, workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT };
 }
@@ -75,45 +85,96 @@ export async function whyEnded({ client }: Cluster, workflowId: string): Promise
   return `The workflow ${workflowId} has ended (${oneLine(reason).slice(0, 300)}).`;
 }
 
-/** The devices that run and that a file no longer holds. */
-export async function devicesLeftOut(cluster: Cluster, configs: DeviceConfig[]): Promise<FoundDevice[]> {
-  const names = new Set(configs.map(({ entry }) => entry.name));
-  return (await findDevices(cluster)).filter(
-    ({ name, origin, removed }) => !names.has(name) && origin !== 'command' && !removed,
-  );
+/** One that was terminated begins again from its memo, only to take the signal. */
+export async function signalDevice(
+  { client }: Cluster,
+  { name, endedAs, members, id, tenant, tags, origin, removed }: FoundDevice,
+  signal: 'remove' | 'forget',
+  ...signalArgs: unknown[]
+): Promise<void> {
+  const memo = { ...newDeviceMemo(), id, tenant, tags, origin, removed, members };
+  const args = [endedAs ? { version: 1, name, config: null, memo } : name];
+  await client.workflow.signalWithStart('device', { ...workflowOf(name), args, signal, signalArgs });
 }
 
 export interface Started {
-  /** In the order of the configs; absent where no worker answered in time. */
-  devices: (FoundDevice | undefined)[];
+  /** In the order of the config. `found` is absent where no worker answered in time. */
+  devices: { name: string; isChanged: boolean; found?: FoundDevice }[];
   parked: string[];
 }
 
-/** Starts a file's devices, and parks those that it no longer holds. */
+export interface FleetOptions extends Pick<StartOptions, 'request' | 'file' | 'signal'> {
+  /** Also those in which this process sees no change. */
+  all?: boolean;
+  warn(text: string): void;
+  /** From now on, the device's connectors have no other config than this one. It may be told twice. */
+  onCurrent?(name: string): void;
+}
+
+/** Starts those of a file's devices that do not run as it says, and parks those that it no longer holds. */
 export async function startAll(
   cluster: Cluster,
-  configs: DeviceConfig[],
-  options: StartOptions & { onStarted?(name: string): void },
+  loaded: LoadedDevice[],
+  { all, warn, onCurrent, ...options }: FleetOptions,
 ): Promise<Started> {
-  const leftOut = await devicesLeftOut(cluster, configs);
-  for (const { name, endedAs, members, id, origin } of leftOut) {
-    // One that was terminated begins again from its memo, only to park its connectors.
-    const memo = { ...newDeviceMemo(), id, origin, members };
-    const args = [endedAs ? { version: 1, name, config: null, memo } : name];
-    await cluster.client.workflow.signalWithStart('device', {
-      ...workflowOf(name),
-      args,
-      signal: 'remove',
-      signalArgs: [],
-    });
-  }
-  const parked = leftOut.map(({ name }) => name);
-  const devices = await pLimit(AT_ONCE).map(configs, async (config) => {
-    const device = await startDevice(cluster, config, options);
-    options.onStarted?.(config.entry.name);
-    return device;
+  const { running, leftOut } = await survey(cluster, loaded);
+  const limit = pLimit(AT_ONCE);
+  const rows = loaded.map((each, index) => {
+    const [found, stamp] = [running[index], stampOf(each, options.file, cluster.keyring)];
+    const isChanged = Boolean(all ?? options.request) || !runsStamp(found, stamp);
+    if (found?.origin === 'save') warn(`${found.name}: ${REPLACES_SAVE}.`);
+    if (!found || !isChanged) onCurrent?.(each.config.entry.name);
+    return { name: each.config.entry.name, config: each.config, found, stamp, isChanged };
   });
-  return { devices, parked };
+  await limit.map(leftOut, (device) => signalDevice(cluster, device, 'remove'));
+
+  const start = async (row: (typeof rows)[number]): Promise<void> => {
+    row.isChanged = true;
+    row.found = await startDevice(cluster, row.config, { ...options, stamp: row.stamp });
+    onCurrent?.(row.name);
+    if (!row.found?.failure) await moveReplays(cluster, row.config, options);
+  };
+  const kept = rows.filter(({ isChanged }) => !isChanged);
+  const [needy] = await Promise.all([
+    inNeedOfStart(
+      cluster,
+      kept.map(({ found }) => found!),
+    ),
+    limit.map(
+      rows.filter(({ isChanged }) => isChanged),
+      start,
+    ),
+  ]);
+  await limit.map(
+    kept.filter(({ name }) => needy.has(name)),
+    start,
+  );
+
+  // One whose state has gone to its new name is not parked, but gone.
+  const former = new Set(rows.flatMap(({ config }) => formerNamesIn(config) ?? []));
+  const parked = await limit.map(leftOut, async ({ name }) =>
+    former.has(name) && (await isGone(cluster, name, options.signal)) ? [] : name,
+  );
+  return { devices: rows, parked: parked.flat() };
+}
+
+/** Waits until the device has dealt with its signals. */
+async function isGone(cluster: Cluster, name: string, signal: AbortSignal): Promise<boolean> {
+  const settled = await waitFor(async () => {
+    const found = await findDevice(cluster, name);
+    return !found?.isBehind && { found };
+  }, signal);
+  return !settled?.found;
+}
+
+/** What `pollard replay` has collected under a device's earlier name counts for its coverage, and what is left goes on. */
+async function moveReplays(cluster: Cluster, config: DeviceConfig, { file, signal }: StartOptions): Promise<void> {
+  const replay = { ranges: {}, concurrency: DEFAULT_CONCURRENCY, intervalMs: DEFAULT_REPLAY_INTERVAL_MS };
+  for (const name of formerNamesOf(config.entry.name, config.tenant, config.entry.renamed_from)) {
+    if (!(await findDevice(cluster, replayDeviceOf(name)))) continue;
+    await startDevice(cluster, { ...config, replay }, { origin: 'command', file, signal });
+    await isGone(cluster, replayDeviceOf(name), signal);
+  }
 }
 
 /** Whether a connector has carried out a poll request, or is parked or ended and so never will. */

@@ -48,24 +48,27 @@ interface KeySpace {
 
 const spaces = new WeakMap<KeyStore, Map<string, KeySpace>>();
 
+function short(text: string): string {
+  return hash('sha256', text).slice(0, 12);
+}
+
+/** A connector's keys have an owner for each endpoint, and the names of those begin with this. */
+export function keyOwnersOf(device: string, { name, template }: Pick<KeyOwner, 'name' | 'template'>): string {
+  return `${device}/${short(template ?? name)}/`;
+}
+
 /**
  * The prefix of a connector's keys at its present endpoint. The first endpoint gets the one that version 1 used for
  * all, so released keys still match. For a replay, `device` is the live one.
  */
-export async function keySpaceOf(
-  store: KeyStore,
-  device: string,
-  { name, template, endpoint }: KeyOwner,
-): Promise<KeySpace> {
-  const short = (text: string): string => hash('sha256', text).slice(0, 12);
+export async function keySpaceOf(store: KeyStore, device: string, connector: KeyOwner): Promise<KeySpace> {
+  const owner = keyOwnersOf(device, connector) + short(connector.endpoint);
+  // Asked each time, since another worker may have given the prefix to the device's new name.
+  const prefix = await store.prefixFor(owner, [short(`${device}/${connector.name}`), short(owner)]);
   const known = spaces.get(store) ?? new Map<string, KeySpace>();
   spaces.set(store, known);
-  const id = short(`${device}/${template ?? name} ${endpoint}`);
-  if (!known.has(id)) {
-    const prefix = await store.prefixFor(id, short(`${device}/${name}`));
-    if (!known.has(id)) known.set(id, { prefix, turns: pLimit(1), tidiedAt: 0 });
-  }
-  return known.get(id)!;
+  if (!known.has(prefix)) known.set(prefix, { prefix, turns: pLimit(1), tidiedAt: 0 });
+  return known.get(prefix)!;
 }
 
 export class DedupeFilter {

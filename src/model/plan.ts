@@ -38,6 +38,16 @@ export function renamedFrom(
   return candidates.find((member) => member.template === template || member.name === former?.name);
 }
 
+/** A connector that has no workflow yet. */
+export type Heir = Pick<ConnectorPlan, 'name' | 'workflow' | 'template'>;
+
+/** A device's earlier name, and those of its members whose state is taken over. */
+export interface Predecessor {
+  name: string;
+  pairs: { member: Member; heir: Heir }[];
+  isVersion1: boolean;
+}
+
 export interface DevicePlan {
   connectors: ConnectorPlan[];
   /** The device is switched off in the config. */
@@ -90,6 +100,10 @@ export interface Change {
   members?: Member[];
   /** It only brings back workflows that were ended from outside, so a `stop` stays in force. */
   isRevival?: boolean;
+  /** What its `renamed_from` may mean, in order. */
+  formerNames?: string[];
+  /** Lets the next start see that it has nothing to change. */
+  stamp?: string;
 }
 
 /** The signals without arguments that devices and connectors take. */

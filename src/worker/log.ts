@@ -1,6 +1,8 @@
 import { styleText } from 'node:util';
 import { pino, type DestinationStream } from 'pino';
+import { MINUTE } from '../model/window.js';
 import { oneLine } from '../model/wording.js';
+import { LogDigest } from './log-digest.js';
 
 const COLORS: Partial<Record<string, 'red' | 'yellow'>> = { error: 'red', warn: 'yellow' };
 
@@ -23,3 +25,8 @@ export const log = pino(
   },
   process.stderr.isTTY ? plainLines : process.stderr,
 );
+
+export const digest = new LogDigest((level, fields, message) => log[level](fields, message));
+
+setInterval(() => digest.flush(), MINUTE).unref();
+process.on('exit', () => digest.flush());

@@ -4,9 +4,9 @@ import { diagnose, doubtStall, Suggestions, sweepStall, withNextStep } from '../
 import type { PollReport, RetryReport } from '../model/status.js';
 import { describeWindow, isoTime } from '../model/window.js';
 import { counted, describeDuration } from '../model/wording.js';
-import { log } from './log.js';
+import { digest, log } from './log.js';
 
-/** One line for each poll that brought events or failed, and one for each thing that it could not collect. */
+/** A line for a poll that brought events or failed, and one for each thing that it could not collect. */
 export function logPoll(report: PollReport, { keyring, flags }: Cluster): void {
   const { device, connector, file, window, counts, pages, durationMs, ending, failure, nextPollInMs } = report;
   const span = window && { from: isoTime(window.from), to: isoTime(window.to) };
@@ -20,29 +20,38 @@ export function logPoll(report: PollReport, { keyring, flags }: Cluster): void {
   const heading = `${selector}${window ? ` ${describeWindow(window)}` : ''}`;
   const suggest = new Suggestions(selector, file, flags);
 
+  const trouble = (level: 'warn' | 'error', own: object, message: string): void =>
+    digest.trouble(level, { selector, fields: { device, connector, ...own }, message });
+
   if (failure) {
     const { cause, nextStep } = diagnose(failure, suggest);
     const outcome = `failed${pages > 0 ? ` after ${brought}` : ''} (next try in ${describeDuration(nextPollInMs)})`;
     const message = withNextStep({ message: messageIn(failure, keyring), nextStep });
-    log.error({ ...fields, kind: failure.kind, cause }, `${heading}: ${outcome}: ${message}`);
+    trouble('error', { ...fields, kind: failure.kind, cause }, `${heading}: ${outcome}: ${message}`);
   } else {
-    const level = counts.deadLetters > 0 ? 'warn' : counts.events > 0 ? 'info' : 'debug';
-    log[level](fields, `${heading}: ${brought}, ${describeDuration(durationMs)}${ending ? `; ${ending.text}` : ''}`);
+    const message = `${heading}: ${brought}, ${describeDuration(durationMs)}${ending ? `; ${ending.text}` : ''}`;
+    if (counts.deadLetters > 0) trouble('warn', fields, message);
+    else if (counts.events > 0) digest.poll({ selector, fields, message }, counts);
+    else log.debug(fields, message);
   }
 
   const { gaps = [], sweepFailure, warning } = report;
   const stalls = [doubtStall(gaps, suggest), sweepFailure && sweepStall(messageIn(sweepFailure, keyring))];
   for (const stall of stalls)
-    if (stall) log.error({ device, connector, cause: stall.cause }, `${selector}: ${withNextStep(stall)}`);
+    if (stall) trouble('error', { cause: stall.cause }, `${selector}: ${withNextStep(stall)}`);
   for (const gap of gaps.filter(({ doubt }) => !doubt))
-    log.warn({ device, connector }, `${selector}: ${describeWindow(gap)} is a gap: ${gap.cause}.`);
-  if (warning) log.warn({ device, connector }, `${selector}: ${warning}`);
+    trouble('warn', {}, `${selector}: ${describeWindow(gap)} is a gap: ${gap.cause}.`);
+  if (warning) trouble('warn', {}, `${selector}: ${warning}`);
 }
 
 export function logRetry({ device, connector, failure, tries, pauseMs }: RetryReport, { keyring }: Cluster): void {
   const outcome = `${failure.kind === 'crash' ? 'it' : `try ${tries}`} failed (the next is in ${describeDuration(pauseMs)})`;
-  log.warn(
-    { device, connector, kind: failure.kind },
-    `${device}/${connector}: ${outcome}: ${messageIn(failure, keyring)}`,
-  );
+  const selector = `${device}/${connector}`;
+  const message = `${selector}: ${outcome}: ${messageIn(failure, keyring)}`;
+  digest.trouble('warn', { selector, fields: { device, connector, kind: failure.kind }, message });
+}
+
+/** For a text that begins with what it is about, and a colon. */
+export function logWarning(message: string): void {
+  digest.trouble('warn', { selector: message.split(': ')[0]!, fields: {}, message });
 }

@@ -1,4 +1,12 @@
-import { condition, continueAsNew, proxyLocalActivities, setHandler, upsertMemo } from '@temporalio/workflow';
+import {
+  allHandlersFinished,
+  condition,
+  continueAsNew,
+  proxyActivities,
+  proxyLocalActivities,
+  setHandler,
+  upsertMemo,
+} from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
 import type { FailureReport } from '../model/failure.js';
 import { isChange } from '../model/payloads.js';
@@ -9,6 +17,7 @@ import { isHistoryLong } from './history.js';
 import { assignAll, retireAll, signal, signalAll } from './members.js';
 import { configQuery, saveUpdate, validatedBy } from './messages.js';
 import { checked, onSignals, outlastingCancel } from './signals.js';
+import { succeed } from './succession.js';
 import { Turns } from './turns.js';
 import { isCurrent } from './version.js';
 
@@ -17,6 +26,8 @@ const RETRY_AFTER = '10s';
 
 // Local, so that a change never waits for a slot behind the very fetches that it is meant to change.
 const { planDevice } = proxyLocalActivities<Activities>({ startToCloseTimeout: '1m' });
+// Not local, since millions of dedupe keys take minutes to delete.
+const { forgetMembers } = proxyActivities<Activities>({ startToCloseTimeout: '1h', heartbeatTimeout: '5s' });
 
 interface State {
   version: 1;
@@ -27,8 +38,8 @@ interface State {
   memo: DeviceMemo;
 }
 
-/** Holds a device's config, and keeps one workflow running for each connector in it. */
-export function device(start: string | State): Promise<never> {
+/** Holds a device's config, and keeps one workflow running for each connector in it. It ends only when it is forgotten. */
+export function device(start: string | State): Promise<void> {
   const state: State =
     typeof start === 'string' ? { version: 1, name: start, config: null, memo: newDeviceMemo() } : start;
   const turns = new Turns();
@@ -40,14 +51,17 @@ export function device(start: string | State): Promise<never> {
   onSignals({
     apply: checked(isChange, (change) => turns.take(() => apply(change, state))),
     remove: () => turns.take(() => remove(state)),
+    forget: checked(isNames, (names) => turns.take(() => forget(names, state))),
     ...Object.fromEntries(switches),
   });
   setHandler(saveUpdate, (change) => turns.take(() => apply(change, state)), validatedBy(isChange));
 
   publish(state, {});
   return outlastingCancel('To park its connectors, use `pollard stop`', async () => {
+    const isOver = (): boolean => state.memo.isForgotten === true && allHandlersFinished();
     while (!isHistoryLong()) {
-      await condition(() => isHistoryLong() || state.pending !== undefined);
+      await condition(() => isHistoryLong() || state.pending !== undefined || isOver());
+      if (isOver()) return;
       if (state.pending && !(await condition(isHistoryLong, RETRY_AFTER)))
         await turns.take(async () => state.pending && apply(state.pending, state));
     }
@@ -58,51 +72,58 @@ export function device(start: string | State): Promise<never> {
 
 /** A config that does not work on the workers changes nothing: the one before it keeps running. */
 async function apply(change: Change, state: State): Promise<FailureReport | null> {
-  const { id, number, tenant, tags, config, origin, isRevival, file = state.memo.file } = change;
+  const { id, config, origin, file = state.memo.file } = change;
   const held = [state.config, state.pending?.config, config];
   if (state.memo.members.length === 0) state.memo.members = change.members ?? [];
+  if (state.memo.stamp) publish(state, { isApplying: true });
 
-  const plan = await planDevice(state.name, config, state.memo.format ? null : state.config);
-  if ('failure' in plan) {
-    const isRetried = origin === 'file' && isCurrent();
-    if (isRetried) state.pending = { ...change, request: undefined };
-    publish(state, {
-      change: id,
-      file,
-      failure: plan.failure,
-      rejected: isRetried ? plan.failure : state.memo.rejected,
-    });
-  } else {
-    // First, since the connectors ask for it as soon as they have its revision.
-    state.config = config;
-    if (!isRevival) state.pending = undefined;
-    const members = await assignAll(state.name, state.memo.members, plan, { ...change, file });
-    const [revision, keyId] = [config.revision, keyIdOf(config.sealed)];
-    const [format, rejected] = [isCurrent() ? (2 as const) : undefined, state.pending && state.memo.rejected];
-    const outcome = { change: id, failure: null, rejected };
-    publish(state, {
-      id: number,
-      tenant,
-      tags,
-      format,
-      revision,
-      keyId,
-      origin,
-      file,
-      removed: false,
-      members,
-      ...outcome,
-    });
-  }
+  const outcome = await adopt({ ...change, file }, state);
+  const isRetried = outcome.failure && origin === 'file' && isCurrent();
+  if (isRetried) state.pending = { ...change, request: undefined };
+  const rejected = isRetried ? outcome.failure! : state.pending && state.memo.rejected;
+  publish(state, { ...outcome, change: id, file, rejected, isApplying: undefined, isForgotten: undefined });
   await releaseParts(held, state);
   return state.memo.failure;
+}
+
+/** Resolves with what there is to publish. */
+async function adopt(change: Change, state: State): Promise<Partial<DeviceMemo>> {
+  const { number: id, tenant, tags, config, origin, isRevival, stamp } = change;
+  const plan = await planDevice(state.name, config, state.memo.format ? null : state.config);
+  if ('failure' in plan) return plan;
+  const succession = await succeed(state.name, state.memo.members, plan, change);
+  if (succession && 'failure' in succession) return succession;
+
+  // First, since the connectors ask for it as soon as they have its revision.
+  state.config = config;
+  if (!isRevival) state.pending = undefined;
+  const members = await assignAll(state.name, state.memo.members, plan, change, succession?.inheritances);
+  await succession?.complete();
+  const [revision, keyId, format] = [config.revision, keyIdOf(config.sealed), isCurrent() ? (2 as const) : undefined];
+  return { id, tenant, tags, format, revision, keyId, origin, stamp, members, removed: false, failure: null };
 }
 
 async function remove(state: State): Promise<void> {
   const held = [state.pending?.config];
   state.pending = undefined;
+  if (state.memo.stamp) publish(state, { stamp: undefined });
   const members = await retireAll(state.name, state.memo.members, () => 'stopped');
   publish(state, { removed: true, members, rejected: undefined });
+  await releaseParts(held, state);
+}
+
+function isNames(payload: unknown): payload is string[] {
+  return Array.isArray(payload) && payload.every((name) => typeof name === 'string');
+}
+
+/** Deletes the state of those named members that are parked. With the last of them goes the device itself. */
+async function forget(names: string[], state: State): Promise<void> {
+  publish(state, { stamp: undefined, isApplying: true });
+  const members = await forgetMembers(state.name, state.config, state.memo.members, names);
+  if (members.length > 0) return publish(state, { members, isApplying: undefined });
+  const held = [state.config, state.pending?.config];
+  Object.assign(state, { config: null, pending: undefined, memo: newDeviceMemo() });
+  publish(state, { removed: true, isForgotten: true });
   await releaseParts(held, state);
 }
 

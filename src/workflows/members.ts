@@ -12,7 +12,13 @@ const AT_ONCE = 25;
 const { findInheritance } = proxyLocalActivities<Activities>({ startToCloseTimeout: '1m' });
 
 /** Parks the members that the plan lacks, hands the others their part of it, and resolves with them all. */
-export async function assignAll(device: string, before: Member[], plan: DevicePlan, change: Change): Promise<Member[]> {
+export async function assignAll(
+  device: string,
+  before: Member[],
+  plan: DevicePlan,
+  change: Change,
+  inheritances?: Map<string, Inheritance>,
+): Promise<Member[]> {
   const { config, origin, request, file, isRevival } = change;
   const isKept = (member: Member): boolean =>
     plan.connectors.some(({ name, workflow }) => name === member.name && workflow === member.workflow);
@@ -25,7 +31,8 @@ export async function assignAll(device: string, before: Member[], plan: DevicePl
   const known = new Map(before.map((member) => [member.name, member]));
   await inBatches(plan.connectors, (connector) => {
     const assignment = { device, plan: connector, config: { revision: config.revision }, resume, request, file };
-    return assign(assignment, known.get(connector.name), renamedFrom(connector, left));
+    const inherited = inheritances?.get(connector.name);
+    return assign({ ...assignment, inherited }, known.get(connector.name), renamedFrom(connector, left));
   });
   const members = plan.connectors.map(({ name, workflow, template }) => {
     return { name, workflow, template, removed: false, since: known.get(name)?.since ?? Date.now() };
@@ -39,7 +46,7 @@ async function assign(assignment: Assignment, known?: Member, renamed?: Member):
   if (known && (await signal(workflowId, 'assign', assignment))) return;
 
   const predecessor = known?.workflow === plan.workflow ? known : renamed;
-  const inherited = predecessor && isCurrent() ? await inheritanceOf(device, predecessor) : undefined;
+  const inherited = predecessor && isCurrent() ? await inheritanceOf(device, predecessor) : assignment.inherited;
   await startChild(plan.workflow, {
     args: [{ ...assignment, inherited }],
     workflowId,
@@ -50,7 +57,7 @@ async function assign(assignment: Assignment, known?: Member, renamed?: Member):
   }).catch(() => signal(workflowId, 'assign', assignment));
 }
 
-async function inheritanceOf(device: string, member: Member): Promise<Inheritance> {
+export async function inheritanceOf(device: string, member: Member): Promise<Inheritance> {
   return (await findInheritance(connectorId(device, member))) ?? { lostSince: member.since };
 }
 
@@ -77,7 +84,7 @@ export function signal(workflowId: string, name: string, ...args: unknown[]): Pr
     );
 }
 
-async function inBatches<Item>(items: Item[], work: (item: Item) => Promise<unknown>): Promise<void> {
+export async function inBatches<Item>(items: Item[], work: (item: Item) => Promise<unknown>): Promise<void> {
   for (let start = 0; start < items.length; start += AT_ONCE)
     await Promise.all(items.slice(start, start + AT_ONCE).map(work));
 }

@@ -1,15 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
+import pLimit from 'p-limit';
 import { InvalidArgumentError, type Command } from 'commander';
 import { messageIn } from '../../activities/failures.js';
-import { nameOf, type Device, type DeviceConfig } from '../../config/device.js';
-import { findCoverage } from '../../control/coverage.js';
-import { findDevice } from '../../control/directory.js';
+import { nameOf, type Device } from '../../config/device.js';
+import { findCoverage, type ConnectorCoverage } from '../../control/coverage.js';
+import { findDevice, type FoundDevice } from '../../control/directory.js';
 import { countOpenLetters } from '../../control/letters.js';
-import { previewReplay, readReplay, type ConnectorPreview } from '../../control/replay.js';
+import { previewReplay, readReplay, type ConnectorPreview, type ReplayProgress } from '../../control/replay.js';
 import { hasAnswered, startDevice, type StartOptions } from '../../control/start.js';
 import { statusOfAll } from '../../control/status.js';
 import { waitFor } from '../../control/wait.js';
+import { Suggestions } from '../../model/diagnosis.js';
 import { UserError } from '../../model/failure.js';
 import type { PollRequest } from '../../model/plan.js';
 import { describeWindow, isoTime, SECOND, type Window } from '../../model/window.js';
@@ -17,8 +19,8 @@ import { counted, describeDuration } from '../../model/wording.js';
 import { DEFAULT_CONCURRENCY, DEFAULT_REPLAY_INTERVAL_MS, type ReplayOrder } from '../../sources/replay.js';
 import { log } from '../../worker/log.js';
 import type { Session } from '../../worker/session.js';
-import { requireConfig, selectDevice } from '../config.js';
-import { withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { requireConfig, selectFromConfig, type SelectedDevice } from '../config.js';
+import { SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, printJson, tell } from '../output.js';
 import { ProgressBar } from '../progress-bar.js';
 import { describeResend, resendAll } from '../resend.js';
@@ -32,11 +34,18 @@ interface Flags extends ServerFlags, JsonFlag, RangeFlags {
   concurrency?: number;
 }
 
+const AT_ONCE = 8;
+
+/** One device's part of the command. */
+interface Part extends SelectedDevice {
+  previews: ConnectorPreview[];
+}
+
 export function define(command: Command): void {
   withRangeFlags(withJson(withServerFlags(command)))
     .description("Reads a past range again, in chunks, to the device's targets. Its live cursor is not touched.")
     .argument('<file>', 'the config file')
-    .argument('<selector>', 'device, or device/connector')
+    .argument('<selector...>', SELECTORS)
     .option('--gaps', 'read only what `coverage` shows as missing')
     .option('--preview', 'show what would be done, and do nothing')
     .option('--chunk <seconds>', "the length of a chunk, if not the connector's query window", between(60, Infinity))
@@ -63,38 +72,41 @@ function between(least: number, most: number): (text: string) => number {
   };
 }
 
-async function replay(file: string, selector: string, flags: Flags, command: Command): Promise<void> {
+async function replay(file: string, selector: string[], flags: Flags, command: Command): Promise<void> {
   const range = rangeOf(flags, command);
-  const { config, device } = selectDevice(await requireConfig(file, flags, () => {}), selector);
+  const selected = selectFromConfig(await requireConfig(file, flags, () => {}), selector);
   const isAsConfigured = !range && !flags.gaps;
-  if (isAsConfigured && !device.replay)
+  if (isAsConfigured && selected.some(({ device }) => !device.replay))
     command.error('error: say what to read, with --from or --gaps', { exitCode: 2 });
-  const order = isAsConfigured ? device.replay! : await orderOf(device, selector, range, flags);
+  const coverage = flags.gaps ? await coverageOf(selected, range, flags) : undefined;
+  const parts = selected.map(({ config, device }): Part => {
+    const order = isAsConfigured ? device.replay! : orderOf(device, coverage, range, flags);
+    const previews = previewReplay({ ...device, connectors: [...device.connectors, ...device.skipped] }, order);
+    return { config: isAsConfigured ? config : { ...config, replay: order }, device, previews };
+  });
 
-  const skipped = device.skipped.filter(() => device.name === selector);
-  const previews = previewReplay({ ...device, connectors: [...device.connectors, ...skipped] }, order);
+  const previews = parts.flatMap((part) => part.previews.map((row) => ({ device: part.device.name, ...row })));
   if (flags.preview && flags.json)
     return printJson(
       previews.map((row) => ({
-        device: device.name,
         ...row,
         ranges: row.ranges.map(({ from, to }) => ({ from: isoTime(from), to: isoTime(to) })),
       })),
     );
   for (const preview of previews)
-    (flags.preview ? print : tell)(`${device.name}/${preview.connector}: ${describePreview(preview)}`);
+    (flags.preview ? print : tell)(`${preview.device}/${preview.connector}: ${describePreview(preview)}`);
   if (flags.preview) return;
   if (previews.every((preview) => preview.skipped)) throw new UserError('No connector can be replayed.');
-  if (previews.every(({ chunks }) => chunks === 0)) return flags.json ? printJson([]) : undefined;
+  const wanted = parts.filter((part) => part.previews.some(({ chunks }) => chunks > 0));
+  if (wanted.length === 0) return flags.json ? printJson([]) : undefined;
 
   const request = { id: randomUUID(), at: Date.now() };
   const stop = stopRequested();
-  await resendWithin(device, previews, flags.dataDir, stop);
+  for (const part of wanted) await resendWithin(part.device, part.previews, flags.dataDir, stop);
   log.level = 'silent';
-  await withServingSession(flags, request.id, (session) => {
-    const options = { request, file: resolve(file), signal: stop };
-    return follow(session, isAsConfigured ? config : { ...config, replay: order }, previews, options, flags);
-  });
+  await withServingSession(flags, request.id, (session) =>
+    follow(session, wanted, { request, file: resolve(file), signal: stop }, flags),
+  );
 }
 
 /** Dedupe knows the events of dead letters, so reading their range again would not bring them. */
@@ -111,17 +123,20 @@ async function resendWithin(
   for (const row of orders.length > 0 ? await resendAll(orders, dataDir, stop) : []) tell(describeResend(row));
 }
 
-async function orderOf(
+function coverageOf(selected: SelectedDevice[], range: Window | undefined, flags: Flags): Promise<ConnectorCoverage[]> {
+  const only = selected.length === 1 ? selected[0]!.device.name : undefined;
+  return withSession(flags, 'brief', (session) => findCoverage(session, only, range));
+}
+
+function orderOf(
   device: Device,
-  selector: string,
+  coverage: ConnectorCoverage[] | undefined,
   range: Window | undefined,
   flags: Flags,
-): Promise<ReplayOrder> {
-  const coverage = flags.gaps
-    ? await withSession(flags, 'brief', (session) => findCoverage(session, selector, range))
-    : undefined;
+): ReplayOrder {
+  const own = coverage?.filter((row) => row.device === device.name);
   const rangesOf = (name: string): Window[] =>
-    coverage ? (coverage.find(({ connector }) => connector === name)?.gaps ?? []) : [range!];
+    own ? (own.find(({ connector }) => connector === name)?.gaps ?? []) : [range!];
   return {
     ranges: Object.fromEntries(device.connectors.map(({ name }) => [name, rangesOf(name)])),
     chunkMs: flags.chunk === undefined ? device.replay?.chunkMs : flags.chunk * SECOND,
@@ -140,49 +155,74 @@ function describePreview({ skipped, ranges, chunks, leastRequests, leastSeconds 
 
 async function follow(
   session: Session,
-  config: DeviceConfig,
-  previews: ConnectorPreview[],
+  parts: Part[],
   options: StartOptions & { request: PollRequest },
   flags: Flags,
 ): Promise<void> {
-  const name = nameOf(config);
   const { request, signal: stop } = options;
-  const earlier = await findDevice(session, name);
-  const eventsBefore = earlier ? (await readReplay(session, earlier, previews)).events : 0;
-  const waiting = setTimeout(() => tell('Waiting for a worker…'), 5 * SECOND);
-  const device = await startDevice(session, config, { ...options, origin: config.replay ? 'command' : 'file' }).finally(
-    () => clearTimeout(waiting),
+  const limit = pLimit(AT_ONCE);
+  const read = (devices: (FoundDevice | undefined)[]): Promise<ReplayProgress[]> =>
+    limit.map(devices, async (device, index) =>
+      device ? readReplay(session, device, parts[index]!.previews) : { connectors: [], share: 0, events: 0 },
+    );
+  const eventsBefore = sumOf(
+    await read(await limit.map(parts, ({ config }) => findDevice(session, nameOf(config)))),
+    'events',
   );
-  if (device?.failure) throw new UserError(messageIn(device.failure, session.keyring));
+  const waiting = setTimeout(() => tell('Waiting for a worker…'), 5 * SECOND);
+  const devices = await limit.map(parts, ({ config }) =>
+    startDevice(session, config, { ...options, origin: config.replay ? 'command' : 'file' }).finally(() =>
+      clearTimeout(waiting),
+    ),
+  );
+  const failures = devices.flatMap((device) => (device?.failure ? messageIn(device.failure, session.keyring) : []));
+  if (failures.length === parts.length) throw new UserError(failures.join('\n'));
+  for (const failure of failures) tell(failure);
 
   const bar = new ProgressBar();
-  const end =
-    device &&
-    (await waitFor(async () => {
-      const progress = await readReplay(session, device, previews);
-      bar.show(progress.share, counted(progress.events - eventsBefore, 'event'));
-      return progress.connectors.every((found) => hasAnswered(found, request)) && progress;
-    }, stop));
+  const end = await waitFor(async () => {
+    const all = await read(devices.map((device) => (device?.failure ? undefined : device)));
+    bar.show(sumOf(all, 'share') / all.length, counted(sumOf(all, 'events') - eventsBefore, 'event'));
+    return all.every(({ connectors }) => connectors.every((found) => hasAnswered(found, request))) && all;
+  }, stop);
   bar.end();
-  if (!end) {
-    const fate = session.ownsServer ? 'It goes on with the next `pollard run`' : 'It goes on in the background';
-    return tell(`Detached. ${fate}. Repeat this command to resume it here, or end it with \`pollard stop ${name}\`.`);
-  }
+  if (end) return conclude(session, parts, end, sumOf(end, 'events') - eventsBefore, flags);
+  const fate = session.ownsServer ? 'It goes on with the next `pollard run`' : 'It goes on in the background';
+  const ending = new Suggestions(parts.map(({ config }) => nameOf(config)).join()).on('stop');
+  tell(`Detached. ${fate}. Repeat this command to resume it here, or end it with ${ending}.`);
+}
 
-  const rows = await statusOfAll(session, end.connectors, true);
+function sumOf(all: ReplayProgress[], key: 'share' | 'events'): number {
+  return all.reduce((sum, progress) => sum + progress[key], 0);
+}
+
+async function conclude(
+  session: Session,
+  parts: Part[],
+  end: ReplayProgress[],
+  events: number,
+  flags: Flags,
+): Promise<void> {
+  const share = sumOf(end, 'share') / end.length;
+  const rows = await statusOfAll(
+    session,
+    end.flatMap(({ connectors }) => connectors),
+    true,
+  );
   let open = 0;
-  for (const { connector, ranges } of previews.filter(({ chunks }) => chunks > 0)) {
-    const span = { from: ranges[0]!.from, to: ranges.at(-1)!.to };
-    open += (await countOpenLetters(session.dataDir, span))(config.entry.name, connector).count;
+  for (const { device, previews } of parts) {
+    for (const { connector, ranges } of previews.filter(({ chunks }) => chunks > 0)) {
+      const span = { from: ranges[0]!.from, to: ranges.at(-1)!.to };
+      open += (await countOpenLetters(session.dataDir, span))(device.name, connector).count;
+    }
   }
   const whole = open > 0 ? `the range is read, but has ${counted(open, 'open dead letter')}` : 'the range is complete';
   if (flags.json) printJson(rows);
   else
     print(
-      `Replayed ${counted(end.events - eventsBefore, 'event')}; ${end.share === 1 ? whole : `${Math.floor(end.share * 100)}% of the range is collected`}.`,
+      `Replayed ${counted(events, 'event')}; ${share === 1 ? whole : `${Math.floor(share * 100)}% of the range is collected`}.`,
     );
-  for (const { connector, state, lastError } of end.share === 1 ? [] : rows.filter((row) => row.state !== 'done')) {
-    tell(`${name}/${connector} is ${state}${lastError ? `: ${lastError}` : '.'}`);
-  }
-  if (end.share < 1 || open > 0) process.exitCode = 1;
+  for (const { device, connector, state, lastError } of share === 1 ? [] : rows.filter((row) => row.state !== 'done'))
+    tell(`${device}/${connector} is ${state}${lastError ? `: ${lastError}` : '.'}`);
+  if (share < 1 || open > 0) process.exitCode = 1;
 }

@@ -1,13 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import type { DeviceConfig } from '../../config/device.js';
+import type { Config } from '../../config/load.js';
 import type { StartOptions } from '../../control/start.js';
+import { messageOf, UserError } from '../../model/failure.js';
+import { listed } from '../../model/repeats.js';
 import { counted } from '../../model/wording.js';
 import { Gate } from '../../worker/gate.js';
-import { log } from '../../worker/log.js';
+import { digest, log } from '../../worker/log.js';
 import type { Session } from '../../worker/session.js';
 import { requireConfig } from '../config.js';
+import { Hangups } from '../hangups.js';
 import { withExamples, withPortFlags, withServerFlags, type PortFlags, type ServerFlags } from '../options.js';
 import { stopRequested, withServedWorker, withSession } from '../session.js';
 
@@ -24,7 +27,9 @@ export function withRunFlags(command: Command): Command {
 
 export function define(command: Command): void {
   withRunFlags(command)
-    .description('Starts the embedded Temporal server (unless --address), a worker and the devices of FILE.')
+    .description(
+      'Starts the embedded Temporal server (unless --address), a worker and the devices of FILE. SIGHUP reloads FILE.',
+    )
     .argument('<file>', 'the config file')
     .action(run);
   withExamples(
@@ -37,7 +42,9 @@ export function define(command: Command): void {
 
 export async function run(file: string, flags: RunFlags): Promise<void> {
   const stop = stopRequested();
-  const { devices, jobs } = await requireConfig(file, { ...flags, awaitsSecrets: true }, (line) => log.warn(line));
+  const hangups = new Hangups();
+  const load = (): Promise<Config> => requireConfig(file, { ...flags, awaitsSecrets: true }, (line) => log.warn(line));
+  const config = await load();
   const request = flags.once ? { id: randomUUID(), at: Date.now() } : undefined;
   const gate = new Gate(request?.id);
   // Loading the worker takes about as long as starting the server, so both begin now.
@@ -48,59 +55,97 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
     if (session.uiUrl) log.info({ url: session.uiUrl }, `Temporal Web UI: ${session.uiUrl}`);
     const http = request ? { httpHost: flags.httpHost } : flags;
     await withServedWorker(session, http, { admit: (input, signal) => gate.admit(input, signal) }, async () => {
-      const { registerJobs } = await import('../../control/jobs.js');
-      for (const key of await registerJobs(session, jobs))
-        log.info(`The job ${key} is not in the config, and is parked.`);
-      if (jobs.length > 0) log.info(`Registered ${counted(jobs.length, 'job')}.`);
-      const configs = devices.map(({ config }) => config);
-      const failed = await startDevices(session, configs, gate, { file: resolve(file), request, signal: stop });
-      if (!request) return (await import('../../worker/watchdog.js')).watchWorkflows(session, stop);
-      if (stop.aborted) log.warn('Stopped before every connector was polled. The next run goes on from here.');
-      if (stop.aborted || failed > 0) process.exitCode = 1;
+      const options = { file: resolve(file), request, signal: stop };
+      // A server that has only just started may list a connector as running that was stopped in its last moment.
+      const { failed, connectors } = await apply(
+        { ...session, isListingStale: session.ownsServer },
+        config,
+        gate,
+        options,
+      );
+      if (request) {
+        if (stop.aborted) log.warn('Stopped before every connector was polled. The next run goes on from here.');
+        else log.info(`Polled ${connectors}; ${failed || 'none'} failed.`);
+        if (stop.aborted || failed > 0) process.exitCode = 1;
+        return;
+      }
+      if (!stop.aborted) log.info(`Running ${connectors}. Stop with Ctrl-C.`);
+      const { watchWorkflows } = await import('../../worker/watchdog.js');
+      await Promise.all([
+        watchWorkflows(session, stop),
+        hangups.serve(() => reload(session, load, gate, options), stop),
+      ]);
     });
   });
 }
 
-/** With a poll request, this waits for the polls too. Resolves with how many devices and connectors failed. */
-async function startDevices(
+async function reload(session: Session, load: () => Promise<Config>, gate: Gate, options: StartOptions): Promise<void> {
+  log.info(`Reloading ${options.file}.`);
+  try {
+    const { changed, failed, connectors } = await apply(session, await load(), gate, options);
+    const outcome = `${counted(changed, 'device')} started, changed or parked${failed > 0 ? `, of which ${failed} failed` : ''}`;
+    if (!options.signal.aborted) log.info(`Reloaded: ${outcome}. Running ${connectors}.`);
+  } catch (error) {
+    for (const line of messageOf(error).split('\n')) log.error(line);
+    log.error(
+      error instanceof UserError
+        ? 'Not reloaded: the config before this one stays in force.'
+        : 'The reload broke off, and may have changed only some devices. Send SIGHUP again.',
+    );
+  }
+}
+
+interface Applied {
+  changed: number;
+  /** Devices and, with a poll request, connectors. */
+  failed: number;
+  connectors: string;
+}
+
+/** With a poll request, this waits for the polls too. */
+async function apply(
   session: Session,
-  configs: DeviceConfig[],
+  { devices: loaded, jobs }: Config,
   gate: Gate,
   options: StartOptions,
-): Promise<number> {
+): Promise<Applied> {
+  const { registerJobs } = await import('../../control/jobs.js');
   const { awaitPolls, startAll } = await import('../../control/start.js');
   const { messageIn } = await import('../../activities/failures.js');
-  const { saveWarnings } = await import('../../control/plan.js');
   const { statusOfAll } = await import('../../control/status.js');
   const { request, signal } = options;
-  for (const warning of await saveWarnings(session, configs)) log.warn(warning);
-  const { devices, parked } = await startAll(session, configs, { ...options, onStarted: (name) => gate.open(name) });
+  for (const key of await registerJobs(session, jobs)) log.info(`The job ${key} is not in the config, and is parked.`);
+  if (jobs.length > 0) log.info(`Registered ${counted(jobs.length, 'job')}.`);
+  const { devices, parked } = await startAll(session, loaded, {
+    ...options,
+    warn: (text) => log.warn(text),
+    onCurrent: (name) => gate.open(name),
+  });
   gate.openToAll();
-  for (const name of parked) log.info(`${name} is not in the config, and is parked with its cursors.`);
+  if (parked.length === 1) log.info(`${parked[0]} is not in the config, and is parked with its cursors.`);
+  if (parked.length > 1) log.info(`${listed(parked)} are not in the config, and are parked with their cursors.`);
 
   let failed = 0;
+  const fail = (selector: string, message: string): void => digest.trouble('error', { selector, fields: {}, message });
   const polled = [];
-  for (const device of devices.filter((found) => found !== undefined)) {
+  for (const device of devices.flatMap(({ found }) => found ?? [])) {
     if (device.failure) {
-      log.error(`${device.name} did not start: ${messageIn(device.failure, session.keyring)}`);
+      fail(device.name, `${device.name} did not start: ${messageIn(device.failure, session.keyring)}`);
       failed++;
     } else if (request) {
       polled.push(...(await awaitPolls(session, device, request, signal)));
     }
   }
-  for (const [index, { device, connector, state, cause, lastError }] of (
-    await statusOfAll(session, polled, true)
-  ).entries()) {
+  const rows = await statusOfAll(session, polled, true);
+  for (const [index, { device, connector, state, cause, lastError }] of rows.entries()) {
     if (state !== 'failing' || cause === 'silence') continue;
     // A poll that failed has said so itself.
-    if (polled[index]!.memo?.state !== 'failing') log.error(`${device}/${connector}: ${lastError}`);
+    if (polled[index]!.memo?.state !== 'failing')
+      fail(`${device}/${connector}`, `${device}/${connector}: ${lastError}`);
     failed++;
   }
-  const running = devices.flatMap((device) => device?.members ?? []).filter(({ removed }) => !removed);
-  const connectors = counted(running.length, 'connector');
-  if (!signal.aborted)
-    log.info(
-      request ? `Polled ${connectors}; ${failed || 'none'} failed.` : `Running ${connectors}. Stop with Ctrl-C.`,
-    );
-  return failed;
+  digest.flush();
+  const running = devices.flatMap(({ found }) => found?.members ?? []).filter(({ removed }) => !removed);
+  const changed = devices.filter(({ isChanged }) => isChanged).length + parked.length;
+  return { changed, failed, connectors: counted(running.length, 'connector') };
 }

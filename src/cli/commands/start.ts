@@ -5,10 +5,11 @@ import type { Config } from '../../config/load.js';
 import type { Cluster } from '../../control/cluster.js';
 import type { FoundDevice } from '../../control/directory.js';
 import { registerJobs } from '../../control/jobs.js';
-import { requireKey } from '../../control/key-check.js';
-import { firstStartOf, planStart, saveWarnings } from '../../control/plan.js';
+import { firstStartOf, planStart, type PlannedChange } from '../../control/plan.js';
 import { startAll } from '../../control/start.js';
+import { Patience } from '../../control/wait.js';
 import { jobId } from '../../model/job.js';
+import { gistOf, groupedBy, listed } from '../../model/repeats.js';
 import { counted } from '../../model/wording.js';
 import { hasRun } from '../../worker/session.js';
 import { requireConfig } from '../config.js';
@@ -16,14 +17,18 @@ import { withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlag
 import { print, printJson, tell } from '../output.js';
 import { withListeningSession, withSession } from '../session.js';
 
-const WAIT_FOR_WORKER_MS = 10_000;
+/** More devices than this with the same news share one line. */
+const MOST_APART = 3;
+const MOST_FIELDS = 30;
 
-type Flags = ServerFlags & JsonFlag & { plan?: boolean };
+type Flags = ServerFlags & JsonFlag & { plan?: boolean; all?: boolean };
 
 interface Row {
   device: string;
   outcome: 'started' | 'queued' | 'failed' | 'registered' | 'parked';
   detail: string;
+  /** False for a device that already ran as the file says, and was left alone. */
+  changed?: boolean;
 }
 
 export function define(command: Command): void {
@@ -32,7 +37,8 @@ export function define(command: Command): void {
       'Starts or updates the devices of FILE, and parks those that it no longer holds. Cursors and a disable are kept.',
     )
     .argument('<file>', 'the config file')
-    .option('--plan', 'show what would start, change, be parked or lose its position, and do nothing')
+    .option('--plan', 'show what would change, field by field, and do nothing')
+    .option('--all', "also the devices that look unchanged from here, as after a change of the workers' variables")
     .action(start);
   withExamples(command, 'start pollard.yaml --plan', 'start pollard.yaml --address temporal.internal:7233');
 }
@@ -40,30 +46,75 @@ export function define(command: Command): void {
 async function start(file: string, flags: Flags): Promise<void> {
   const config = await requireConfig(file, { ...flags, isRemote: true });
   if (flags.plan) return showPlan(config, flags);
-  const rows = await withListeningSession(flags, (session) => apply(session, config, resolve(file)));
-  if (flags.json) printJson(rows);
-  else for (const { device, outcome, detail } of rows) print(`${device}: ${outcome} (${detail})`);
+  const rows = await withListeningSession(flags, (session) => apply(session, config, resolve(file), flags));
   if (rows.some(({ outcome }) => outcome === 'failed')) process.exitCode = 1;
+  if (flags.json) return printJson(rows);
+  const changed = rows.filter((row) => row.changed !== false);
+  printNews(
+    changed.map(({ device, outcome, detail }) => ({ subject: device, text: `${outcome} (${detail})` })),
+    rows.length - changed.length,
+    ({ subject, text }) => (text.startsWith('failed') ? gistOf(text, subject) : text),
+  );
 }
 
 async function showPlan({ devices }: Config, flags: Flags): Promise<void> {
-  const changes = hasRun(flags)
-    ? await withSession(flags, 'brief', (session) => requireKey(session).then(() => planStart(session, devices)))
+  const all = hasRun(flags)
+    ? await withSession(flags, 'brief', (session) => planStart(session, devices))
     : devices.map(firstStartOf);
-  if (flags.json) return printJson(changes);
-  for (const { device, connector, action, detail } of changes)
-    print(`${device}${connector ? `/${connector}` : ''}: ${action} (${detail})`);
+  if (flags.json) return printJson(all);
+  const changes = all.filter(({ action }) => action !== 'keep');
+  printNews(changes.map(newsOf), all.length - changes.length, ({ text }) => text);
 }
 
-async function apply(cluster: Cluster, { devices: loaded, jobs }: Config, file: string): Promise<Row[]> {
-  const configs = loaded.map(({ config }) => config);
-  await requireKey(cluster);
-  for (const warning of await saveWarnings(cluster, configs)) tell(`Warning: ${warning}`);
+interface News {
+  subject: string;
+  text: string;
+}
+
+function newsOf({ device, connector, action, detail, fields = [] }: PlannedChange): News {
+  const lines = fields
+    .slice(0, MOST_FIELDS)
+    .map(({ field, from, to }) => `\n  ${field}: ${from ?? '(none)'} → ${to ?? '(none)'}`);
+  if (fields.length > MOST_FIELDS)
+    lines.push(`\n  … ${counted(fields.length - MOST_FIELDS, 'more field')}; --json lists them all`);
+  return { subject: connector ? `${device}/${connector}` : device, text: `${action} (${detail})${lines.join('')}` };
+}
+
+function printNews(news: News[], unchanged: number, keyOf: (each: News) => string): void {
+  for (const group of groupedBy(news, keyOf)) {
+    const together = {
+      ...group[0],
+      subject: listed(
+        group.map(({ subject }) => subject),
+        MOST_APART,
+      ),
+    };
+    for (const { subject, text } of group.length > MOST_APART ? [together] : group) print(`${subject}: ${text}`);
+  }
+  if (unchanged > 0) print(`No change to ${counted(unchanged, news.length > 0 ? 'other device' : 'device')}.`);
+}
+
+async function apply(
+  cluster: Cluster,
+  { devices: loaded, jobs }: Config,
+  file: string,
+  { all }: Flags,
+): Promise<Row[]> {
+  const patience = await Patience.for(cluster);
+  const { devices, parked } = await startAll(cluster, loaded, {
+    file,
+    all,
+    signal: patience.signal,
+    warn: (text) => tell(`Warning: ${text}`),
+    onCurrent: () => patience.renew(),
+  });
   const parkedJobs = await registerJobs(cluster, jobs);
-  const signal = AbortSignal.timeout(WAIT_FOR_WORKER_MS + 200 * configs.length);
-  const { devices, parked } = await startAll(cluster, configs, { file, signal });
   return [
-    ...configs.map(({ entry }, index): Row => ({ device: entry.name, ...outcomeOf(devices[index], cluster) })),
+    ...devices.map(({ name, found, isChanged }): Row => ({
+      device: name,
+      ...outcomeOf(found, cluster, patience),
+      changed: isChanged,
+    })),
     ...parked.map((device): Row => ({
       device,
       outcome: 'parked',
@@ -78,7 +129,13 @@ async function apply(cluster: Cluster, { devices: loaded, jobs }: Config, file: 
   ];
 }
 
-function outcomeOf(found: FoundDevice | undefined, { keyring }: Cluster): Omit<Row, 'device'> {
+function outcomeOf(
+  found: FoundDevice | undefined,
+  { keyring }: Cluster,
+  { areWorkersThere }: Patience,
+): Omit<Row, 'device'> {
+  if (!found && areWorkersThere)
+    return { outcome: 'queued', detail: 'the workers are busy, or have just gone; the first free one will apply it' };
   if (!found) return { outcome: 'queued', detail: 'no worker has answered yet; the first one will apply it' };
   if (found.failure) return { outcome: 'failed', detail: messageIn(found.failure, keyring) };
   return { outcome: 'started', detail: counted(found.members.filter(({ removed }) => !removed).length, 'connector') };

@@ -1,25 +1,23 @@
 import type { Command } from 'commander';
 import { findStatus, type Status } from '../../control/status.js';
 import { Suggestions } from '../../model/diagnosis.js';
+import { gistOf, groupedBy, listed } from '../../model/repeats.js';
 import { SECOND } from '../../model/window.js';
 import { counted, describeDuration } from '../../model/wording.js';
-import { withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, printJson, table } from '../output.js';
 import { withSession } from '../session.js';
 
 export function define(command: Command): void {
   withJson(withServerFlags(command))
     .description('Shows the state, cursor and last error of each connector. It answers with no worker alive.')
-    .argument('[selector]', 'device, or device/connector')
+    .argument('[selector...]', SELECTORS)
     .option('--check', 'exit 1 if any connector has stalled or has open dead letters, or there is none')
     .action(status);
-  withExamples(command, 'status', 'status okta/SystemLog --json', 'status --check');
+  withExamples(command, 'status', 'status okta/SystemLog --json', "status '*@acme'", 'status --check');
 }
 
-async function status(
-  selector: string | undefined,
-  flags: ServerFlags & JsonFlag & { check?: boolean },
-): Promise<void> {
+async function status(selector: string[], flags: ServerFlags & JsonFlag & { check?: boolean }): Promise<void> {
   const [rows, common] = await withSession(
     flags,
     'brief',
@@ -43,12 +41,17 @@ function describe(rows: Status[], flags: string[]): string {
     lagSeconds === null ? '-' : describeDuration(lagSeconds * SECOND),
     events.toLocaleString('en-US'),
   ]);
-  const errors = rows.flatMap(({ device, connector, lastError, warning, openDeadLetters: open }) => {
+  const notes = rows.flatMap(({ device, connector, lastError, warning, openDeadLetters: open }) => {
     const selector = `${device}/${connector}`;
     const letters =
       open > 0 &&
       `${counted(open, 'open dead letter')}. See ${new Suggestions(selector, '', flags).on('dead-letters list')}.`;
-    return [lastError, letters, warning].flatMap((text) => (text ? `\n${selector}: ${text}` : []));
+    return [lastError, letters, warning].flatMap((text) => (text ? { selector, text } : []));
+  });
+  const errors = groupedBy(notes, ({ selector, text }) => gistOf(text, selector)).map(([first, ...others]) => {
+    const names = listed(others.map(({ selector }) => selector));
+    const more = others.length > 0 ? `\nLikewise ${counted(others.length, 'more connector')}: ${names}.` : '';
+    return `\n${first.selector}: ${first.text}${more}`;
   });
   return [table(['CONNECTOR', 'STATE', 'CONNECTION', 'CURSOR', 'LAG', 'EVENTS'], cells), ...errors].join('\n');
 }

@@ -1,4 +1,5 @@
 // Where dedupe keys are kept. A key is hexadecimal, and begins with a prefix that names its connector and endpoint.
+import { randomBytes } from 'node:crypto';
 import type { Leases } from './lease.js';
 
 /** Keys of delivered events, and when the API last showed them. */
@@ -7,9 +8,18 @@ export interface SeenKeys {
   seen: number;
 }
 
+/** A renamed device takes its prefixes along, so those that a name would get may be another's by now. */
+export function orRandom(prefixes: string[]): string[] {
+  return [...prefixes, randomBytes(6).toString('hex')];
+}
+
 export interface KeyStore extends Leases {
-  /** The prefix of the keys of `owner`, for good. It is `wanted`, unless another owner has that, and then `owner` itself. */
-  prefixFor(owner: string, wanted: string): Promise<string>;
+  /** The prefix of the keys of `owner`, for good: the first of `wanted` that no other owner has, or else a random one. */
+  prefixFor(owner: string, wanted: string[]): Promise<string>;
+  /** These three take the text with which the owners' names begin. An owner that is already there keeps its prefix. */
+  prefixesOf(owners: string): Promise<string[]>;
+  movePrefixes(owners: string, to: string): Promise<void>;
+  dropPrefixes(owners: string): Promise<void>;
   /** When each of `keys` was last seen; absent for those that are new. */
   lastSeen(keys: string[]): Promise<Map<string, number>>;
   /**

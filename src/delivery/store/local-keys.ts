@@ -2,7 +2,7 @@
 // a key. They are appended to a log instead, which each process indexes in memory, and merged into the table in order.
 import { setImmediate } from 'node:timers/promises';
 import type Database from 'libsql';
-import type { KeyStore, SeenKeys } from './keys.js';
+import { orRandom, type KeyStore, type SeenKeys } from './keys.js';
 import type { LocalStore } from './local.js';
 
 /** The log is merged once it holds this many keys. */
@@ -11,6 +11,8 @@ const LOG_LIMIT = 250_000;
 const SLICE = 10_000;
 
 const IN_RANGE = 'key > unhex(?) AND key <= unhex(?)';
+
+const OF_OWNERS = 'owner >= ?1 AND owner < ?1 || char(1114111)';
 
 const STATEMENTS = {
   // Keys travel as one JSON text each way: a call for each would cost more than its lookup.
@@ -26,8 +28,11 @@ const STATEMENTS = {
   lease:
     'INSERT INTO leases VALUES (?, ?) ON CONFLICT DO UPDATE SET until = excluded.until WHERE until < ? OR until = ?',
   release: 'DELETE FROM leases WHERE name = ? AND until = ?',
-  claimPrefix: 'INSERT OR IGNORE INTO prefixes VALUES (?1, ?2), (?1, ?1)',
+  claimPrefix: 'INSERT OR IGNORE INTO prefixes VALUES (?, ?)',
   prefix: 'SELECT prefix FROM prefixes WHERE owner = ?',
+  prefixes: `SELECT prefix FROM prefixes WHERE ${OF_OWNERS}`,
+  movePrefixes: `UPDATE OR IGNORE prefixes SET owner = ?2 || substr(owner, length(?1) + 1) WHERE ${OF_OWNERS}`,
+  dropPrefixes: `DELETE FROM prefixes WHERE ${OF_OWNERS}`,
 };
 
 /** The keys of the log's rows from `first` to `last`. */
@@ -80,9 +85,24 @@ export class LocalKeys implements KeyStore {
     }
   }
 
-  async prefixFor(owner: string, wanted: string): Promise<string> {
-    this.#statements.claimPrefix.run([owner, wanted]);
-    return (this.#statements.prefix.get([owner]) as { prefix: string }).prefix;
+  async prefixFor(owner: string, wanted: string[]): Promise<string> {
+    const find = (): string | undefined => (this.#statements.prefix.all([owner]) as { prefix: string }[])[0]?.prefix;
+    const known = find();
+    if (known !== undefined) return known;
+    for (const prefix of orRandom(wanted)) this.#statements.claimPrefix.run([owner, prefix]);
+    return find()!;
+  }
+
+  async prefixesOf(owners: string): Promise<string[]> {
+    return (this.#statements.prefixes.all([owners]) as { prefix: string }[]).map(({ prefix }) => prefix);
+  }
+
+  async movePrefixes(owners: string, to: string): Promise<void> {
+    this.#statements.movePrefixes.run([owners, to]);
+  }
+
+  async dropPrefixes(owners: string): Promise<void> {
+    this.#statements.dropPrefixes.run([owners]);
   }
 
   /** The receipt is the lease's end. */

@@ -15,6 +15,9 @@ const MIGRATIONS = [
   'CREATE TABLE prefixes (owner TEXT PRIMARY KEY, prefix TEXT UNIQUE NOT NULL)',
 ];
 
+/** A workflow's own stream, and those of a replay's lanes. */
+const OF_WORKFLOW = `(stream = ?1 OR (?1 LIKE 'replay/%' AND rtrim(stream, '0123456789') = ?1 || '#'))`;
+
 /** What the workers of one host share: a SQLite file in the data dir. */
 export class LocalStore {
   readonly database: Database.Database;
@@ -39,6 +42,17 @@ export class LocalStore {
   /** False when `owner` has lost the stream. */
   record(stream: string, owner: string, entry: string): boolean {
     return this.#record.run(entry, stream, owner).changes === 1;
+  }
+
+  /** Another workflow goes on from this one's entries, and so repairs the files that it left. */
+  moveStreams(workflowId: string, to: string): void {
+    this.database
+      .prepare(`UPDATE OR IGNORE journal SET stream = ?2 || substr(stream, length(?1) + 1) WHERE ${OF_WORKFLOW}`)
+      .run([workflowId, to]);
+  }
+
+  dropStreams(workflowId: string): void {
+    this.database.prepare(`DELETE FROM journal WHERE ${OF_WORKFLOW}`).run([workflowId]);
   }
 
   close(): void {

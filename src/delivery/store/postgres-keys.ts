@@ -1,7 +1,7 @@
 // Dedupe keys that workers on several hosts share.
 import pg from 'pg';
 import { Failure, messageOf, UserError } from '../../model/failure.js';
-import type { KeyStore, SeenKeys } from './keys.js';
+import { orRandom, type KeyStore, type SeenKeys } from './keys.js';
 
 /** The format's version is in the names, so that workers of two releases can run side by side. */
 const SCHEMA = `
@@ -51,17 +51,36 @@ export class PostgresKeys implements KeyStore {
     );
   }
 
-  async prefixFor(owner: string, wanted: string): Promise<string> {
-    await this.#query(
-      'INSERT INTO pollard_prefixes_v1 VALUES ($1, $2), ($1, $1) ON CONFLICT DO NOTHING',
-      owner,
-      wanted,
-    );
+  async prefixFor(owner: string, wanted: string[]): Promise<string> {
+    const find = async (): Promise<string | undefined> =>
+      (await this.#query<{ prefix: string }>('SELECT prefix FROM pollard_prefixes_v1 WHERE owner = $1', owner)).rows[0]
+        ?.prefix;
+    const known = await find();
+    if (known !== undefined) return known;
+    for (const prefix of orRandom(wanted))
+      await this.#query('INSERT INTO pollard_prefixes_v1 VALUES ($1, $2) ON CONFLICT DO NOTHING', owner, prefix);
+    return (await find())!;
+  }
+
+  async prefixesOf(owners: string): Promise<string[]> {
     const { rows } = await this.#query<{ prefix: string }>(
-      'SELECT prefix FROM pollard_prefixes_v1 WHERE owner = $1',
-      owner,
+      'SELECT prefix FROM pollard_prefixes_v1 WHERE starts_with(owner, $1)',
+      owners,
     );
-    return rows[0]!.prefix;
+    return rows.map(({ prefix }) => prefix);
+  }
+
+  async movePrefixes(owners: string, to: string): Promise<void> {
+    await this.#query(
+      `UPDATE pollard_prefixes_v1 AS own SET owner = $2 || substr(owner, length($1) + 1) WHERE starts_with(owner, $1)
+       AND NOT EXISTS (SELECT FROM pollard_prefixes_v1 WHERE owner = $2 || substr(own.owner, length($1) + 1))`,
+      owners,
+      to,
+    );
+  }
+
+  async dropPrefixes(owners: string): Promise<void> {
+    await this.#query('DELETE FROM pollard_prefixes_v1 WHERE starts_with(owner, $1)', owners);
   }
 
   /** The receipt is the lease's end. */

@@ -1,0 +1,53 @@
+// How the running devices stand to a config: which of them it would change, and which it leaves out.
+import pLimit from 'p-limit';
+import type { LoadedDevice } from '../config/device.js';
+import type { Keyring } from '../config/keyring.js';
+import type { Cluster } from './cluster.js';
+import { connectorsOf, findDevice, findDevices, type FoundDevice } from './directory.js';
+import { requireKey } from './key-check.js';
+
+const AT_ONCE = 16;
+
+export interface Survey {
+  /** In the order of the config's devices. */
+  running: (FoundDevice | undefined)[];
+  /** Those that run and that the config no longer holds. */
+  leftOut: FoundDevice[];
+}
+
+/** Throws a `UserError` if this process has the wrong key. */
+export async function survey(cluster: Cluster, devices: LoadedDevice[]): Promise<Survey> {
+  const names = new Set(devices.map(({ config }) => config.entry.name));
+  const [listed, running] = await Promise.all([
+    findDevices(cluster),
+    // One by one, since the listing lags, and does not show a change that is still queued.
+    pLimit(AT_ONCE).map(names, (name) => findDevice(cluster, name)),
+  ]);
+  await requireKey(cluster, listed);
+  const leftOut = listed.filter(({ name, origin, removed }) => !names.has(name) && origin !== 'command' && !removed);
+  return { running, leftOut };
+}
+
+/** Names all that a start hands to a device. Its revision is not enough, since a variable can change the connectors. */
+export function stampOf({ config, device }: LoadedDevice, file: string | undefined, keyring: Keyring): string {
+  const connectors = device?.connectors.map(({ name, identity, endpoint, schedule }) => [
+    name,
+    identity,
+    endpoint,
+    schedule,
+  ]);
+  return keyring.digest([config, file, connectors, device?.replay]);
+}
+
+export function runsStamp(found: FoundDevice | undefined, stamp: string): found is FoundDevice {
+  return found?.stamp === stamp && !found.isBehind && !found.endedAs && !found.failure && !found.rejected;
+}
+
+/** The names of those with a connector that a start would resume, bring back, or let try again. */
+export async function inNeedOfStart(cluster: Cluster, devices: FoundDevice[]): Promise<Set<string>> {
+  const present = devices.map((device) => ({ ...device, members: device.members.filter(({ removed }) => !removed) }));
+  const needy = (await connectorsOf(cluster, present, () => true)).filter(
+    ({ execution, memo }) => !execution || execution.endedAs || memo?.state === 'stopped' || memo?.failure,
+  );
+  return new Set(needy.map(({ device }) => device));
+}
