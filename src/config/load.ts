@@ -23,6 +23,7 @@ import type { JobConfig } from './jobs.js';
 import { liveTwinOf } from './live-twin.js';
 import { hasOwnReferences, muteOwnReferences, withOwnReferences } from './own-references.js';
 import { spareOf, withOwnSections } from './own-sections.js';
+import { ProblemOrder } from './problems.js';
 import { readSections } from './sections.js';
 import { storeEntry } from './stores.js';
 import { declaredBy, deviceWithTenants, nameCells, type Declared } from './tenants.js';
@@ -49,7 +50,8 @@ export async function loadConfig(file: string, site: Site): Promise<Config> {
   const texts = new Map<string, string>();
   const read = (path: string): string => texts.get(path) ?? texts.set(path, readText(path)).get(path)!;
   const devices: (LoadedDevice & Declared)[] = [];
-  for (const declared of await declaredIn(written.devices, scope)) {
+  const order = new ProblemOrder(scope.problems);
+  for (const declared of await declaredIn(written.devices, scope, order)) {
     if (scope.isFull) break;
     const { entry, tenant, row, folder } = declared;
     const problemsBefore = scope.problems.length;
@@ -61,7 +63,9 @@ export async function loadConfig(file: string, site: Site): Promise<Config> {
       devices.push({ ...declared, config, device: await compileDevice(config, compiledShared, inlined.scope) });
     }
     if (row) nameCells(scope, problemsBefore, row);
+    order.assign(declared.index);
   }
+  order.sort();
   for (const loaded of devices.filter(({ device }) => device?.replay)) {
     loaded.config.subject = liveTwinOf(loaded, devices);
     // Its problems have been reported above.
@@ -86,15 +90,19 @@ export async function loadConfig(file: string, site: Site): Promise<Config> {
   };
 }
 
-/** Every device and tenant, with the folder of the file that declares it. */
-async function declaredIn(items: unknown[], scope: Scope): Promise<(Declared & { folder: string })[]> {
-  const all: (Declared & { folder: string })[] = [];
+/** With the place of its entry among the devices, and the folder of that entry's file. */
+type Placed = Declared & { index: number; folder: string };
+
+/** Every device and tenant. */
+async function declaredIn(items: unknown[], scope: Scope, order: ProblemOrder): Promise<Placed[]> {
+  const all: Placed[] = [];
   const taken = { id: new Set<unknown>(), name: new Set<unknown>() };
   const claim = (key: keyof typeof taken, value: unknown, named: Scope): void => {
     if (value !== undefined && taken[key].has(value)) named.at(key).error(`is also the ${key} of another device.`);
     taken[key].add(value);
   };
   for (const [index, item] of items.entries()) {
+    order.assign(index - 1);
     if (scope.isFull) break;
     const [place, name] = [scope.at('devices', index), lookUp(item, 'name')];
     const named = name ? place.about('device', textOf(name)) : place;
@@ -104,9 +112,10 @@ async function declaredIn(items: unknown[], scope: Scope): Promise<(Declared & {
     const folder = dirname(place.location!.file);
     for (const declared of await declaredBy(parsed, folder, place)) {
       if (declared.tenant !== undefined) claim('name', declared.entry.name, declared.scope);
-      all.push({ ...declared, folder });
+      all.push({ ...declared, index, folder });
     }
   }
+  order.assign(items.length - 1);
   checkRenames(all);
   return all;
 }

@@ -1,4 +1,4 @@
-// A config's problems as lines for people.
+// A config's problems as people want them: in the order of the file, and each only once.
 import { groupedBy, listed } from '../model/repeats.js';
 import { counted } from '../model/wording.js';
 import { describeProblem, type Problem } from '../schema/scope.js';
@@ -30,4 +30,21 @@ export function describeProblems(problems: Problem[]): string[] {
 
 function placeOf({ file, line, message }: Problem): string {
   return CELL.exec(message)?.[1] ?? `${file}:${line}`;
+}
+
+/** Entries are all read before any is compiled, and this puts what both steps find back in the order of the entries. */
+export class ProblemOrder {
+  readonly #entries = new Map<Problem, number>();
+
+  constructor(private readonly problems: Problem[]) {}
+
+  /** Counts those that were found since the last call to the entry at `index`. */
+  assign(index: number): void {
+    for (const problem of this.problems.slice(this.#entries.size)) this.#entries.set(problem, index);
+  }
+
+  sort(): void {
+    const entryOf = (problem: Problem): number => this.#entries.get(problem) ?? Number.MAX_SAFE_INTEGER;
+    this.problems.sort((a, b) => entryOf(a) - entryOf(b));
+  }
 }

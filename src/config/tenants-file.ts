@@ -9,6 +9,8 @@ import { readText } from './yaml.js';
 const DELIMITERS = [',', ';', '\t', '|'];
 /** Excel heeds this first line, so some tools write it. */
 const DELIMITER_HINT = /^"?sep=(.)"?[,;\t]*(?=[\r\n])/i;
+/** The first line with a cell that says `name`. */
+const TITLES = /^(.*[,;\t|])?[ "]*name[ "]*([,;\t|].*)?$/im;
 /** What a spreadsheet leaves of a long number. */
 const ROUNDED = /^\d[.,]\d+E\+\d\d$/;
 
@@ -54,7 +56,13 @@ export async function readTenantsFile(file: string, properties: JsonObject, scop
     if (!(error instanceof BrokenCsv)) throw error;
     return fail(error.row, `is not valid CSV: ${error.message}.`) ?? [];
   }
-  const [head, ...rows] = lines;
+  // A heading may stand above the titles.
+  const [head, ...rows] = lines.slice(
+    Math.max(
+      lines.findIndex(({ cells }) => cells.some(isNameTitle)),
+      0,
+    ),
+  );
   if (!head) return [];
   const columns = head.cells.map((title) => ({ title, path: pathOf(title, properties) }));
   const flaw = flawIn(columns);
@@ -85,10 +93,14 @@ export async function readTenantsFile(file: string, properties: JsonObject, scop
   });
 }
 
+function isNameTitle(cell: string): boolean {
+  return folded(cell) === 'name';
+}
+
 async function linesOf(written: string): Promise<Line[]> {
   const [hint = '', hinted] = DELIMITER_HINT.exec(written) ?? [];
   const text = written.slice(hint.length);
-  const titles = /^.*\p{L}.*$/mu.exec(text)?.[0].replaceAll(/"[^"]*"/g, '') ?? '';
+  const titles = TITLES.exec(text)?.[0].replaceAll(/"[^"]*"/g, '') ?? '';
   const delimiter = hinted ?? DELIMITERS.toSorted((a, b) => titles.split(b).length - titles.split(a).length)[0];
 
   const lines: Line[] = [];

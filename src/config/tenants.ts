@@ -99,7 +99,7 @@ async function rowsOf({ tenants_file: file, properties }: Written, folder: strin
 /** Adds a tenant's column, or else its row, to the errors that have been found since there were `from` problems. */
 export function nameCells({ problems }: Scope, from: number, row: TenantRow): void {
   for (const problem of problems.slice(from).filter(({ severity }) => severity === 'error')) {
-    const quoted = [...problem.message.matchAll(/\{\{(.+?)\}\}|"([^"]+)"(?![:,])/g)].map(
+    const quoted = [...problem.message.matchAll(/\{\{(.+?)\}\}|(?<!device |connector )"([^"\s]+)"/g)].map(
       (match) => match[1] ?? match[2]!,
     );
     const column = [problem.field, ...quoted].map((field) => row.columnOf(field)).find(Boolean);
