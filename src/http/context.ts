@@ -22,10 +22,19 @@ export interface Observer {
   warned?(text: string): void;
 }
 
+/** The requests a second that the config allows a device, or a group of them. */
+export interface Quota {
+  /** Resolves when one more request may go. */
+  turn(signal: AbortSignal): Promise<void>;
+  /** The API has asked for a wait, of this length if it named one. That holds for all who share the quota. */
+  pause(ms: number | undefined): Promise<void>;
+}
+
 /** It comes from an activity, or from a command that runs without Temporal. */
 export interface HttpContext {
   tokens: TokenSource;
   limiter: Limiter;
+  quota?: Quota;
   secrets: Secrets;
   /** Asks for a stop: waits end at once, and a request in flight gets a moment to finish. */
   signal: AbortSignal;

@@ -60,18 +60,15 @@ async function follow(
   token: Token | undefined,
   context: HttpContext,
 ): Promise<HttpResponse> {
-  const askedAt = performance.now();
-  // Only now, with the token in hand: a wait for one would let paced requests bunch up behind it.
-  await endpoint.quota?.wait(context.limiter, context.signal);
-  await context.limiter.turn(endpoint.limit, context.signal);
-  context.observer?.throttled?.(Math.floor(performance.now() - askedAt));
   let request = first;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    // Only now, with the token in hand: a wait for one would let paced requests bunch up behind it.
+    await takeTurn(redirects === 0 ? endpoint : {}, context);
     const outgoing = isTrusted(endpoint, request)
       ? (endpoint.auth ?? NO_AUTH).apply(request, token)
       : withoutCredentials(request, context);
     const response = await observed(outgoing, endpoint.transport ?? DEFAULT_TRANSPORT, context);
-    await endpoint.quota?.observe(response, context.limiter);
+    await heedLimits(endpoint, response, context);
     const location = response.header('location');
     if (!REDIRECTS.includes(response.status) || location === undefined) return response;
     response.discard();
@@ -79,6 +76,23 @@ async function follow(
   }
   const message = `${describeRequest(first)} was redirected more than ${MAX_REDIRECTS} times.`;
   throw new Failure(message, { kind: 'status', summary: 'too many redirects' });
+}
+
+/** The shared quota comes last, so that nothing disturbs its spacing. */
+async function takeTurn(own: Pick<Endpoint, 'quota' | 'limit'>, context: HttpContext): Promise<void> {
+  const askedAt = performance.now();
+  await own.quota?.wait(context.limiter, context.signal);
+  await context.limiter.turn(own.limit, context.signal);
+  await context.quota?.turn(context.signal);
+  context.observer?.throttled?.(Math.floor(performance.now() - askedAt));
+}
+
+async function heedLimits(endpoint: Endpoint, response: HttpResponse, context: HttpContext): Promise<void> {
+  await endpoint.quota?.observe(response, context.limiter);
+  if (response.status < 400 || !context.quota) return;
+  const { kind, retryAfterMs } = (endpoint.classify ?? traitsOf)(response);
+  // A store that fails is found out by the next turn, and must not hide what the API said.
+  if (kind === 'throttled') await context.quota.pause(retryAfterMs).catch(() => {});
 }
 
 async function observed(request: HttpRequest, transport: Transport, context: HttpContext): Promise<HttpResponse> {

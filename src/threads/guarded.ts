@@ -2,6 +2,7 @@
 // the operator's own code runs only there.
 import { availableParallelism } from 'node:os';
 import type { Device, DeviceConfig } from '../config/device.js';
+import { underQuota } from '../config/quota.js';
 import { Threads } from '../delivery/work/threads.js';
 import { MEGABYTE } from '../http/client.js';
 import type { HttpContext } from '../http/context.js';
@@ -33,7 +34,7 @@ const HOOKS: ThreadKind = {
 
 type Recipe = () => Pick<ReadTask, 'config' | 'revision' | 'dataDir'>;
 
-/** The same device, with reads that cannot hold up the thread that they are called on. */
+/** The same device, with reads that cannot hold up the thread that they are called on, and keep to its quota. */
 export function guarded(device: Device, config: DeviceConfig, revision: string, dataDir: string): Device {
   let text: string | undefined;
   const recipe: Recipe = () => ({ config: (text ??= printJson(config)), revision, dataDir });
@@ -46,7 +47,7 @@ export function guarded(device: Device, config: DeviceConfig, revision: string, 
   });
   const query: Device['query'] = (asked, context) =>
     device.query?.(asked, context) && rowsOf(readInThread(HOOKS, { ...recipe(), order: { query: asked } }, context));
-  return { ...device, connectors, ...(device.runsCode && { query }) };
+  return underQuota({ ...device, connectors, ...(device.runsCode && { query }) }, config, dataDir);
 }
 
 async function* rowsOf(pages: AsyncIterable<Page>): Rows {

@@ -49,6 +49,8 @@ export interface Services {
   turn(limit: RateLimit | undefined): Promise<void>;
   pause(key: string, ms: number): Promise<void>;
   pausedMs(key: string): Promise<number>;
+  quotaTurn(): Promise<void>;
+  pauseQuota(ms: number | undefined): Promise<void>;
   exchanged(answer: Pick<Answer, 'request'> & Partial<Answer>, durationMs: number): void;
   throttled(ms: number): void;
   warned(text: string): void;

@@ -91,6 +91,7 @@ function contextOf(
       pause: services.pause,
       pausedMs: services.pausedMs,
     },
+    quota: { turn: async () => (answer ? undefined : services.quotaTurn()), pause: services.pauseQuota },
     observer: {
       exchanged({ request, response, durationMs }) {
         if (!response?.header(HANDED_OVER))

@@ -82,7 +82,7 @@ function servicesOf(
   context: HttpContext,
   issue: (name: string, refreshToken?: string) => ReturnType<Grant['issue']>,
 ): Services {
-  const { tokens, limiter, observer, secrets, signal } = context;
+  const { tokens, limiter, quota, observer, secrets, signal } = context;
   return {
     async token({ name, singleUse }, refused) {
       const grant: Grant = { credential: name, name, singleUse, issue: (_, refreshToken) => issue(name, refreshToken) };
@@ -93,6 +93,8 @@ function servicesOf(
     turn: (limit) => limiter.turn(limit, signal),
     pause: (key, ms) => limiter.pause(key, ms),
     pausedMs: (key) => limiter.pausedMs(key),
+    quotaTurn: async () => quota?.turn(signal),
+    pauseQuota: async (ms) => quota?.pause(ms),
     exchanged({ request, status, headers }, durationMs) {
       const response = status === undefined ? undefined : HttpResponse.of(request, Buffer.alloc(0), status, headers);
       observer?.exchanged?.({ request, response, durationMs });

@@ -1,0 +1,83 @@
+// Holds a device's reads to the quota that its config sets.
+import { resolve } from 'node:path';
+import { QuotaLedger } from '../delivery/store/quota-ledger.js';
+import type { HttpContext } from '../http/context.js';
+import type { Claim } from '../http/quotas/order.js';
+import { Quotas } from '../http/quotas/quotas.js';
+import { replayDeviceOf } from '../model/ids.js';
+import type { Scope } from '../schema/scope.js';
+import type { Connector } from '../sources/source.js';
+import type { Device, DeviceConfig, DeviceEntry } from './device.js';
+
+/** Live queries have no connector to be counted under. */
+const QUERIES = '*';
+
+const byDataDir = new Map<string, Quotas>();
+
+/** A process has one line for each quota, whatever in it asks. */
+export function quotasIn(givenDataDir: string): Quotas {
+  const dataDir = resolve(givenDataDir);
+  if (!byDataDir.has(dataDir))
+    byDataDir.set(dataDir, new Quotas(new QuotaLedger(dataDir, process.env.POLLARD_STORE_URL)));
+  return byDataDir.get(dataDir)!;
+}
+
+/** Nothing for a device without a quota. */
+export function claimOf(device: Device, config: DeviceConfig, connector: string): Claim | undefined {
+  const { quota, name, liveName, replay } = device;
+  return (
+    quota && {
+      key: quota.group === undefined ? `device/${liveName}` : `group/${quota.group}`,
+      rate: quota.rate,
+      device: config.replay ? replayDeviceOf(name) : name,
+      connector,
+      isReplay: replay !== undefined,
+    }
+  );
+}
+
+/** The same device, with each request that it makes to its API waiting for a turn. Targets are not counted. */
+export function underQuota(device: Device, config: DeviceConfig, dataDir: string): Device {
+  if (!device.quota) return device;
+  const quotas = quotasIn(dataDir);
+
+  function counted(context: HttpContext, connector: string): HttpContext {
+    const claim = claimOf(device, config, connector)!;
+    // Live polling may be waiting for the token that a replay has asked for.
+    const forTokens = { ...context, quota: quotas.for({ ...claim, isReplay: false }) };
+    const tokens: HttpContext['tokens'] = { get: (grant, _, refused) => context.tokens.get(grant, forTokens, refused) };
+    return { ...context, tokens, quota: quotas.for(claim) };
+  }
+
+  const limited = (connector: Connector): Connector => ({
+    ...connector,
+    source: {
+      read: (reading, context) => connector.source.read(reading, counted(context, connector.name)),
+      firstRequest: (window) => connector.source.firstRequest(window),
+    },
+  });
+  const query: Device['query'] = (asked, context) => device.query?.(asked, counted(context, QUERIES));
+  const subscribe: Device['subscribe'] = (path) => {
+    const connector = device.subscribe?.(path);
+    return connector && limited(connector);
+  };
+  return { ...device, connectors: device.connectors.map(limited), query, subscribe };
+}
+
+/** A group has one rate. Where its members disagree, all get the lowest. */
+export function alignQuotas(declared: { entry: DeviceEntry; scope: Scope }[]): void {
+  const slowest = new Map<string, { name: string; rate: number }>();
+  for (const { name, status, quota } of declared.map(({ entry }) => entry)) {
+    if (status && quota?.group !== undefined && quota.rate < (slowest.get(quota.group)?.rate ?? Infinity))
+      slowest.set(quota.group, { name, rate: quota.rate });
+  }
+  for (const { entry, scope } of declared) {
+    const { group, rate = 0 } = entry.quota ?? {};
+    const lowest = group === undefined ? undefined : slowest.get(group);
+    if (!lowest || rate <= lowest.rate) continue;
+    scope
+      .at('quota', 'rate')
+      .warn(`is ${rate}, but "${lowest.name}" gives the group "${group}" ${lowest.rate}. The lower rate counts.`);
+    entry.quota = { group, rate: lowest.rate };
+  }
+}

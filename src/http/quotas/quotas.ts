@@ -1,0 +1,69 @@
+// The quotas that the config sets, as one process keeps them together with the others.
+import { MINUTE, SECOND } from '../../model/window.js';
+import type { Quota } from '../context.js';
+import type { Ledger, Waited } from './ledger.js';
+import { Line } from './line.js';
+import { Lobby } from './lobby.js';
+import type { Claim } from './order.js';
+import { Waits } from './waits.js';
+
+/** For a 429 that names no wait. */
+const DEFAULT_PAUSE_MS = 2 * SECOND;
+/** One wild header must not stop a whole group for days. If the wait was meant, the next request renews it. */
+const LONGEST_PAUSE_MS = 15 * MINUTE;
+/** Half of a worker's slots. Beyond it, many short lines would do what one long line may not. */
+const MOST_WAITING = 250;
+const CROWDED_REST_MS = 5 * SECOND;
+
+export class Quotas {
+  readonly #queues = new Map<string, { line: Line; lobby: Lobby }>();
+  readonly #waits: Waits;
+  #waiting = 0;
+
+  constructor(private readonly ledger: Ledger) {
+    this.#waits = new Waits(ledger);
+  }
+
+  for(claim: Claim): Quota {
+    return {
+      turn: (signal) => this.#turn(claim, signal),
+      pause: (ms) => this.ledger.pause(claim.key, Math.min(ms || DEFAULT_PAUSE_MS, LONGEST_PAUSE_MS)),
+    };
+  }
+
+  /** Nothing if a fetch may begin, and else how long it should rest first, since it would only wait. */
+  restFor(claim: Claim): number | undefined {
+    const { line, lobby } = this.#queueOf(claim);
+    const [inLine, now] = [line.claims, Date.now()];
+    // One that has not used its quota of late gets its turn at once, and so adds nothing to the crowd.
+    const isBusy = inLine.length > 0 || now - line.servedAt < CROWDED_REST_MS;
+    const restMs =
+      isBusy && this.#waiting >= MOST_WAITING
+        ? Math.ceil(CROWDED_REST_MS * (1 + Math.random()))
+        : lobby.restFor(claim, inLine, now);
+    if (restMs !== undefined) this.#waits.resting(claim, restMs);
+    return restMs;
+  }
+
+  /** Of all the processes that share the ledger. */
+  waits(): Promise<Waited[]> {
+    return this.ledger.waits();
+  }
+
+  async close(): Promise<void> {
+    await this.#waits.report();
+    await this.ledger.close();
+  }
+
+  async #turn(claim: Claim, signal: AbortSignal): Promise<void> {
+    const { line, lobby } = this.#queueOf(claim);
+    lobby.forget(claim);
+    this.#waiting++;
+    await this.#waits.during(claim, line.turn(claim, signal)).finally(() => this.#waiting--);
+  }
+
+  #queueOf({ key }: Claim): { line: Line; lobby: Lobby } {
+    if (!this.#queues.has(key)) this.#queues.set(key, { line: new Line(key, this.ledger), lobby: new Lobby() });
+    return this.#queues.get(key)!;
+  }
+}
