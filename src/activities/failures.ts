@@ -1,6 +1,7 @@
 // Failures on their way into and out of Temporal.
 import type { Keyring } from '../config/keyring.js';
-import { Failure, type FailureReport } from '../model/failure.js';
+import type { References } from '../config/references.js';
+import { Failure, type FailureReport, type FailureTraits } from '../model/failure.js';
 import type { Secrets } from '../model/secrets.js';
 
 export function reportOf(error: unknown, keyring: Keyring, secrets?: Secrets): FailureReport {
@@ -19,4 +20,19 @@ export function messageIn({ message, summary }: FailureReport, keyring: Keyring)
 export function failureIn(report: FailureReport, keyring: Keyring): Failure {
   const { message: _, ...traits } = report;
   return new Failure(messageIn(report, keyring), traits);
+}
+
+/**
+ * A refusal may be due to a secret that has been rotated, so the secrets are read again. If one has changed, the
+ * failure comes back as one that is worth another try at once, and that says nothing against the saved page.
+ */
+export async function afterRereading(error: unknown, references: References | undefined): Promise<unknown> {
+  if (!references || !(error instanceof Failure) || !mayBeDueToSecret(error.traits)) return error;
+  await references.values.refresh(true);
+  return references.isStale ? new Failure(error.message, { ...error.traits, retryable: true, refused: false }) : error;
+}
+
+/** APIs also refuse a key with a 400, a 404 or inside a 200, and not every target speaks HTTP. */
+function mayBeDueToSecret({ kind, status = 0 }: FailureTraits): boolean {
+  return ['credential', 'status', 'response', 'target'].includes(kind) && status < 500 && status !== 429;
 }

@@ -7,7 +7,7 @@ import { NAMED_CREDENTIALS, type Credentials } from '../sources/credentials.js';
 import { DEVICE_TYPES } from '../sources/index.js';
 import type { DeviceType } from '../sources/source.js';
 import type { DeviceConfig, DeviceEntry } from './device.js';
-import { isReference } from './references.js';
+import { isReference } from './reference-syntax.js';
 
 export interface DeviceView extends DeviceEntry {
   redactedProperties: string[];

@@ -19,9 +19,16 @@ const MOST_TOKENS = 256;
 export class Secrets {
   readonly #configured = new Set<string>();
   readonly #acquired = new Set<string>();
+  readonly #exempt = new Set<string | undefined>();
 
   add(...values: (string | undefined)[]): void {
-    for (const spelling of values.flatMap(spellingsOf)) this.#configured.add(spelling);
+    const secrets = values.filter((value) => !this.#exempt.has(value));
+    for (const spelling of secrets.flatMap(spellingsOf)) this.#configured.add(spelling);
+  }
+
+  /** This text is no secret, although it may be added as one. */
+  exempt(text: string): void {
+    this.#exempt.add(text);
   }
 
   /** For tokens, which come and go: only the latest are remembered. */

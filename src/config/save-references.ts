@@ -1,0 +1,117 @@
+// What a save over HTTP may refer to. It also chooses where requests go, so it can send away whatever it can name.
+import { existsSync, realpathSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { mapStrings, type Key } from '../json/value.js';
+import { isSecretName } from '../model/secrets.js';
+import type { Scope } from '../schema/scope.js';
+import { folded } from '../schema/spelling.js';
+import { DEVICE_TYPES } from '../sources/index.js';
+import type { DeviceType } from '../sources/source.js';
+import type { DeviceConfig, DeviceEntry } from './device.js';
+import { isReference, mapReferences, referencesIn, type Reference } from './reference-syntax.js';
+import { isInside, placeOf, type Store } from './stores.js';
+
+const LIST = 'POLLARD_SAVE_REFERENCES';
+const OWN_VARIABLES = /^((POLLARD|TEMPORAL)_.*|(HTTPS?|GRPC)_PROXY)$/i;
+
+/** Something on the workers that a device names. */
+interface Wanted {
+  /** As the operator's list spells it: `env:NAME`, `secret:STORE/REF` or `file:PATH`. */
+  name: string;
+  file?: string;
+}
+
+interface Access {
+  stores: Store[];
+  baseDir: string;
+  dataDir: string;
+}
+
+/** Reports what `saved` may not refer to. It may keep all that the stored device has. `scope` is the device's own. */
+export async function checkSavedReferences(
+  { entry: stored, shared, spare }: DeviceConfig,
+  saved: DeviceEntry,
+  dataDir: string,
+  scope: Scope,
+): Promise<void> {
+  const { wholeReferences = false }: DeviceType = await DEVICE_TYPES[stored.type]();
+  const stores = spare?.credentials.length ? spare.credentials : shared.credentials;
+  const access = { stores, baseDir: shared.baseDir, dataDir };
+  const kept = new Set(wantedBy(stored, wholeReferences, access).map(({ name }) => name));
+  for (const { path, written, ...wanted } of wantedBy(saved, wholeReferences, access)) {
+    const objection = kept.has(wanted.name) ? undefined : objectionTo(wanted, access);
+    if (objection) scope.at('properties', ...path).error(`refers to ${written}, ${objection}`);
+  }
+}
+
+function wantedBy(
+  entry: DeviceEntry,
+  wholeOnly: boolean,
+  access: Access,
+): (Wanted & { path: Key[]; written: string })[] {
+  const all: ReturnType<typeof wantedBy> = [];
+  mapStrings(entry.properties, (text, path) => {
+    for (const reference of referencesIn(text, wholeOnly))
+      all.push({ ...wantedIn(reference, access), path, written: reference.written });
+    if (!namesFile(text, path)) return;
+    const file = resolve(access.baseDir, text.trim());
+    // The text is not repeated, since it may be a key that has lost its PEM lines.
+    all.push({ name: `file:${file}`, file, path, written: 'a file' });
+  });
+  return all;
+}
+
+/** A certificate or a key in a `tls` block is a file, unless it is PEM text or one plain reference. */
+function namesFile(text: string, [block = '', key = '']: Key[]): boolean {
+  if (folded(String(block)) !== 'tls' || !/^(ca|cert|key)/.test(folded(String(key)))) return false;
+  const isPlainReference = isReference(text) && referencesIn(text)[0]?.written === text.trim();
+  return text.trim() !== '' && !text.includes('-----') && !isPlainReference;
+}
+
+function wantedIn({ isSecret, selector }: Reference, { stores, baseDir }: Access): Wanted {
+  if (!isSecret) return { name: `env:${selector}` };
+  try {
+    const place = placeOf(selector, stores, baseDir);
+    return { name: `secret:${place.store.name}/${place.ref}`, file: 'file' in place ? place.file : undefined };
+  } catch {
+    // It leads nowhere, which the worker will say.
+    return { name: `secret:${selector}` };
+  }
+}
+
+function objectionTo(wanted: Wanted, access: Access): string | undefined {
+  if (isPollardsOwn(wanted, access)) return "which is Pollard's own. A save over HTTP can never use it.";
+  const list = process.env[LIST];
+  const isAllowed =
+    list === undefined
+      ? !wanted.name.startsWith('file:')
+      : list.split(/[,\n]/).some((pattern) => matches(pattern.trim(), wanted.name));
+  return isAllowed ? undefined : `which a save over HTTP may use only if ${LIST} lists it.`;
+}
+
+/** Its variables, its data dir, and what its stores log in with. */
+function isPollardsOwn({ name, file }: Wanted, { stores, baseDir, dataDir }: Access): boolean {
+  const settings = stores.flatMap(({ type, properties }) => (type === 'local' ? [] : Object.entries(properties)));
+  if (file !== undefined) {
+    const logins = settings.flatMap(([key, value]) => (key.endsWith('_file') ? expanded(String(value)) : []));
+    return [dataDir, ...logins].some((own) => isInside(real(resolve(baseDir, own)), real(file)));
+  }
+  const logins = settings.flatMap(([key, value]) => (isSecretName(key) ? referencesIn(String(value)) : []));
+  const variable = /^env:(.*)/s.exec(name)?.[1] ?? '';
+  return OWN_VARIABLES.test(variable) || logins.some(({ selector }) => folded(selector) === folded(variable));
+}
+
+function expanded(text: string): string {
+  return mapReferences(text, ({ selector }) => process.env[selector] ?? '');
+}
+
+function real(path: string): string {
+  return existsSync(path) ? realpathSync(path) : path;
+}
+
+/** A pattern without a kind is a variable's, and `*` stands for any text. */
+function matches(pattern: string, name: string): boolean {
+  const whole = /^(env|secret|file):/.test(pattern) ? pattern : `env:${pattern}`;
+  const parts = whole.split('*').map((part) => part.replace(/[^\w]/g, '\\$&'));
+  return new RegExp(`^${parts.join('.*')}$`, 's').test(name);
+}
