@@ -11,6 +11,7 @@ import type { Dependencies } from './dependencies.js';
 import type { Devices } from './devices.js';
 import { reportOf } from './failures.js';
 import { Fetcher } from './fetcher.js';
+import type { FoundPages } from './found-pages.js';
 import { withHeartbeats } from './heartbeat.js';
 
 /** This many workers in a row that die at one page are no coincidence. */
@@ -20,9 +21,19 @@ export interface FetchActivity {
   fetchPages(input: FetchInput): Promise<FetchResult>;
 }
 
-export function createFetchActivity(dependencies: Dependencies, devices: Devices): FetchActivity {
+export function createFetchActivity(dependencies: Dependencies, devices: Devices, found: FoundPages): FetchActivity {
   const fetcher = new Fetcher(dependencies);
-  return { fetchPages: (input) => new Attempt(dependencies, input).fetch(devices, fetcher) };
+  return { fetchPages: (input) => new Attempt(dependencies, input, found).fetch(devices, fetcher) };
+}
+
+/** Logs that a connector is waiting for long, unless the timer is cleared first. */
+export function warnOfWait(
+  dependencies: Dependencies,
+  { device, connector }: Pick<FetchInput, 'device' | 'connector'>,
+  on: () => WaitedFor,
+): NodeJS.Timeout {
+  const text = (): string => `${device}/${connector}: has been waiting for ${on()} for ${describeDuration(SLOW_MS)}.`;
+  return setTimeout(() => dependencies.warn(text()), SLOW_MS);
 }
 
 /** One attempt of the activity. Temporal makes another only when a worker has died. */
@@ -36,6 +47,7 @@ class Attempt {
   constructor(
     private readonly dependencies: Dependencies,
     private readonly input: FetchInput,
+    private readonly found: FoundPages,
   ) {
     const earlier = this.#context.info.heartbeatDetails as FetchHeartbeat | undefined;
     const { progress, failures, deaths } = earlier ?? input.pass;
@@ -83,7 +95,7 @@ class Attempt {
     const pauseMs = await fetcher.fetch({
       input: { ...input, pass: { ...input.pass, progress: state.progress } },
       device,
-      connector,
+      connector: this.found.before(connector, input),
       fence: info.currentAttemptScheduledTimestampMs,
       signal,
       onProgress(progress) {
@@ -100,11 +112,7 @@ class Attempt {
 
   #waitFor(on: WaitedFor): void {
     this.#state.waiting = { on, since: Date.now() };
-    this.#slowness = this.#slowness?.refresh() ?? setTimeout(() => this.#warnOfWait(), SLOW_MS);
-  }
-
-  #warnOfWait(): void {
-    this.#warn(`has been waiting for ${this.#state.waiting!.on} for ${describeDuration(SLOW_MS)}.`);
+    this.#slowness = this.#slowness?.refresh() ?? warnOfWait(this.dependencies, this.input, () => this.#state.waiting!.on);
   }
 
   #warn(text: string): void {

@@ -1,15 +1,17 @@
-import type { Dependencies } from './dependencies.js';
-import type { Devices } from './devices.js';
 import { createFetchActivity } from './fetch.js';
 import { createJobActivities } from './jobs.js';
 import { createPlanActivities } from './plan.js';
+import type { WatchDependencies } from './watch.js';
+import type { WatchActivities } from './watchers.js';
 
-export type Activities = ReturnType<typeof createFetchActivity> & ReturnType<typeof createPlanActivities>;
+export type Activities = ReturnType<typeof createFetchActivity> & ReturnType<typeof createPlanActivities> & WatchActivities;
 
-export function createActivities(dependencies: Dependencies, devices: Devices): Activities {
+export function createActivities(dependencies: WatchDependencies, watching: WatchActivities): Activities {
+  const { devices, foundPages } = dependencies;
   return {
-    ...createFetchActivity(dependencies, devices),
+    ...createFetchActivity(dependencies, devices, foundPages),
     ...createPlanActivities(dependencies, devices),
     ...createJobActivities(dependencies),
+    ...watching,
   };
 }

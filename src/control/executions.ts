@@ -4,7 +4,10 @@ import {
   type WorkflowExecutionDescription,
   type WorkflowExecutionInfo,
 } from '@temporalio/client';
+import { defaultPayloadConverter, type Timestamp } from '@temporalio/common';
 import pLimit from 'p-limit';
+import type { ConnectorMemo } from '../model/status.js';
+import { sighted, type Roster } from '../model/watch.js';
 import type { Cluster } from './cluster.js';
 
 const AT_ONCE = 16;
@@ -18,6 +21,8 @@ export interface Execution {
   endedAs?: string;
   /** Absent where it comes from a listing. */
   pending?: Pick<WorkflowExecutionDescription['raw'], 'pendingActivities' | 'pendingChildren' | 'pendingWorkflowTask'>;
+  /** Of a watched connector that is in a poll: since when it waits for the API, and when its watcher last said so. */
+  watchedPoll?: { since: number; heardAt?: Timestamp | null };
 }
 
 function executionOf({
@@ -33,7 +38,44 @@ function executionOf({
   };
 }
 
-export async function describe({ client }: Cluster, workflowId: string): Promise<Execution | undefined> {
+export async function describe(cluster: Cluster, workflowId: string): Promise<Execution | undefined> {
+  return new Sightings(cluster).addTo(await describeAlone(cluster, workflowId));
+}
+
+/** What the pending activity of a workflow last told in a heartbeat. */
+export function heartbeatOf(execution?: Execution): { details?: unknown; at?: Timestamp | null } {
+  const activity = execution?.pending?.pendingActivities?.find(({ heartbeatDetails }) => heartbeatDetails);
+  const payload = activity?.heartbeatDetails?.payloads?.[0];
+  return { details: payload && defaultPayloadConverter.fromPayload(payload), at: activity?.lastHeartbeatTime };
+}
+
+/** Brings the memos of watched connectors up to date. It asks once for each watcher. */
+class Sightings {
+  readonly #rosters = new Map<string, Promise<{ roster?: Roster; heardAt?: Timestamp | null }>>();
+
+  constructor(private readonly cluster: Cluster) {}
+
+  async addTo(execution?: Execution): Promise<Execution | undefined> {
+    const status = execution?.memo.status as ConnectorMemo | undefined;
+    if (!execution || execution.endedAs || !status?.watch) return execution;
+    const { id, watcher } = status.watch;
+    if (!this.#rosters.has(watcher)) this.#rosters.set(watcher, this.#read(watcher));
+    const { roster, heardAt } = await this.#rosters.get(watcher)!;
+    const sighting = roster?.sightings[id];
+    if (!sighting) return execution;
+    const memo = { ...execution.memo, status: { ...status, ...sighted(status, sighting) } };
+    const since = sighting.waitingSince;
+    return { ...execution, memo, watchedPoll: since === undefined ? undefined : { since, heardAt } };
+  }
+
+  async #read(watcher: string): Promise<{ roster?: Roster; heardAt?: Timestamp | null }> {
+    const execution = await describeAlone(this.cluster, watcher);
+    const { details, at } = heartbeatOf(execution);
+    return { roster: (details ?? execution?.memo.roster) as Roster | undefined, heardAt: at };
+  }
+}
+
+async function describeAlone({ client }: Cluster, workflowId: string): Promise<Execution | undefined> {
   try {
     const description = await client.workflow.getHandle(workflowId).describe();
     return { ...executionOf(description), pending: description.raw };
@@ -59,8 +101,12 @@ export async function readAll(
   isEnough: (listed: Execution) => boolean,
 ): Promise<(Execution | undefined)[]> {
   const listed = ids.length > MOST_DESCRIBED && !cluster.isListingStale ? await listing() : undefined;
-  return pLimit(AT_ONCE).map(ids, async (id) => {
-    const execution = listed?.get(id);
-    return execution && isEnough(execution) ? execution : describe(cluster, id);
-  });
+  const sightings = new Sightings(cluster);
+  const current = await Promise.all(ids.map((id) => sightings.addTo(listed?.get(id))));
+  const described = await pLimit(AT_ONCE).map(ids, async (id, index) =>
+    current[index] && isEnough(current[index]) ? undefined : { execution: await describeAlone(cluster, id) },
+  );
+  // Read anew, since a roster that is older than a memo may lack its watch.
+  const later = new Sightings(cluster);
+  return Promise.all(described.map(async (own, index) => (own ? later.addTo(own.execution) : current[index])));
 }

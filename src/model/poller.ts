@@ -9,7 +9,7 @@ import { NO_COUNTS, type Counts } from './progress.js';
 import type { Narrowing } from './refusals.js';
 import type { Rereads } from './rereads.js';
 import { pauseAfter } from './retry.js';
-import { firstCursor, horizon, nextWindow, sweepSpan, type Schedule } from './schedule.js';
+import { firstCursor, horizon, nextPollAt, nextWindow, sweepSpan, type Schedule } from './schedule.js';
 import type { Sealed } from './sealed.js';
 import type { Retrying, Warning } from './status.js';
 import { startOfUnit, type Window } from './window.js';
@@ -53,6 +53,10 @@ export interface Poller {
   pass: OpenPass | null;
   poll: Poll | null;
   dueAt: number;
+  /** Where in each interval its polls lie, from 0 to 1. */
+  phase?: number;
+  /** How many of the latest polls have brought nothing. */
+  quietPolls?: number;
   sweptAt: number;
   /** What was last read while within the lookback. It is swept once more, however long an outage puts that off. */
   unsettled: Window[];
@@ -181,7 +185,7 @@ export function endPoll(poller: Poller, poll: Poll, schedule: Schedule, now: num
     if (poller.failedPolls === 1) poller.failingSince = poll.beganAt;
   } else {
     poller.lastSuccessAt = now;
-    poller.dueAt = Math.max(poller.dueAt, poll.beganAt + schedule.intervalMs);
+    poller.dueAt = Math.max(poller.dueAt, nextPollAt(schedule, poll.beganAt, poller.phase));
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Retry } from './retry.js';
-import { HOUR, startOfUnit, windowFrom, type Resolution, type Window } from './window.js';
+import { HOUR, SECOND, startOfUnit, windowFrom, type Resolution, type Window } from './window.js';
 
 /** When a connector polls and which windows it asks for. It holds nothing secret. */
 export interface Schedule {
@@ -25,6 +25,30 @@ export interface Schedule {
   lookbackMs?: number;
   retentionMs?: number;
   expectEventsWithinMs?: number;
+}
+
+/** Polls that come quicker than this are spread well enough by the time that they take. */
+const LEAST_SPREAD_MS = 5 * SECOND;
+
+/** A number from 0 to 1 that is always the same for one name, and far apart for similar ones. */
+export function phaseOf(name: string): number {
+  let hash = 0;
+  for (let index = 0; index < name.length; index++) {
+    hash = Math.imul(hash ^ name.charCodeAt(index), 0x9e3779b1);
+    hash ^= hash >>> 15;
+  }
+  return (hash >>> 0) / 2 ** 32;
+}
+
+/**
+ * Each connector polls at its own phase of the interval, so those that start together do not stay together. It gets
+ * there within two polls, by pauses of between half an interval and a whole one.
+ */
+export function nextPollAt({ intervalMs }: Schedule, beganAt: number, phase?: number): number {
+  if (phase === undefined || intervalMs < LEAST_SPREAD_MS) return beganAt + intervalMs;
+  const pauseMs = intervalMs - ((beganAt - Math.floor(phase * intervalMs)) % intervalMs);
+  // Too soon: it takes the one after, in two equal steps.
+  return beganAt + (pauseMs < intervalMs / 2 ? Math.floor((pauseMs + intervalMs) / 2) : pauseMs);
 }
 
 /** The end of the last whole unit that a poll begun at `time` may read. */

@@ -58,6 +58,8 @@ export interface ConnectorMemo {
   answered: string | null;
   /** How many signals it has acted on, so that a sender can wait for its own. */
   commands: number;
+  /** A worker polls for it, and the roster of that watcher tells how far it has come since. */
+  watch?: { id: string; watcher: string };
   /** Of a replay: the device to whose coverage it adds. */
   replayOf?: string;
 }

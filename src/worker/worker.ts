@@ -5,9 +5,11 @@ import { fileURLToPath } from 'node:url';
 import { NativeConnection, Runtime, Worker, type Logger } from '@temporalio/worker';
 import type { Dependencies } from '../activities/dependencies.js';
 import { Devices } from '../activities/devices.js';
+import { FoundPages } from '../activities/found-pages.js';
 import { createActivities } from '../activities/index.js';
 import { hostQueueOf } from '../activities/job-host.js';
 import { SharedTokens } from '../activities/tokens.js';
+import { Watchers } from '../activities/watchers.js';
 import { describeRun } from '../control/jobs.js';
 import { Connections } from '../delivery/connections.js';
 import { LocalStore, WITHOUT_STORE } from '../delivery/store/local.js';
@@ -95,7 +97,9 @@ export async function startWorker(session: Session, hooks: WorkerHooks = {}): Pr
     else log[run.state === 'done' ? 'info' : 'error']({ job, run: run.id }, describeRun(job, run, keyring));
   };
   const devices = new Devices(dependencies);
-  const activities = createActivities(dependencies, devices);
+  const shared = { ...dependencies, devices, foundPages: new FoundPages() };
+  const watchers = new Watchers(shared, ownQueue);
+  const activities = createActivities(shared, watchers.activities);
   const workers = await Promise.all([
     Worker.create({
       ...common,
@@ -115,7 +119,10 @@ export async function startWorker(session: Session, hooks: WorkerHooks = {}): Pr
       maxCachedWorkflows: 2500,
       maxConcurrentActivityTaskExecutions: 500,
     }),
-    Worker.create({ ...common, taskQueue: ownQueue, activities: tokens.activities, maxConcurrentActivityTaskPolls: 2 }),
+    Worker.create({ ...common, 
+taskQueue: ownQueue, activities: { ...activities, ...tokens.activities }, maxConcurrentActivityTaskPolls: 4,
+// No limit in effect: a token must never wait for a slot behind the fetches that need it.
+maxConcurrentActivityTaskExecutions: 100_000 }),
     Worker.create({ ...common, taskQueue: hostQueue, activities, maxConcurrentActivityTaskPolls: 2 }),
   ]);
 
@@ -126,7 +133,7 @@ export async function startWorker(session: Session, hooks: WorkerHooks = {}): Pr
     stopped,
     async stop() {
       for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
-      await stopped;
+      await Promise.all([stopped, watchers.stop()]);
       await connections.close();
       await keys.close();
       store.close();

@@ -16,13 +16,16 @@ import {
   type Poll,
   type Poller,
 } from '../model/poller.js';
+import { phaseOf } from '../model/schedule.js';
 import type { ConnectorMemo } from '../model/status.js';
+import { afterWatch, countQuietPoll, isQuiet, requireOwnPoll } from '../model/watch.js';
 import { configRefOf, Inbox, newControls, obey, parkedAs, type Command, type Controls } from './controls.js';
-import { fetchPages } from './fetch.js';
+import { fetchPages, type Lead } from './fetch.js';
 import { isHistoryLong } from './history.js';
 import { report } from './report.js';
 import { outlastingCancel } from './signals.js';
 import { isCurrent } from './version.js';
+import { leaveToWatcher } from './watch.js';
 
 interface State {
   version: 1;
@@ -41,12 +44,13 @@ export function connector(start: Assignment | State): Promise<never> {
 
   return outlastingCancel('To park it, use `pollard stop`', async () => {
     for (;;) {
-      if (isCurrent()) state.poller.version = 2;
+      if (isCurrent()) Object.assign(state.poller, { version: 2, phase: phaseOf(workflowInfo().workflowId) });
       for (const command of inbox.take()) carryOut(command, state);
       inbox.publish(memoOf(state));
       if (isHistoryLong()) await continueAsNew<typeof connector>(state);
 
       if (parkedAs(state.controls)) await inbox.restUntil(null);
+      else if (isQuiet(state.poller, state.controls.assignment.plan.schedule)) await restWatched(state, inbox);
       else if (Date.now() < state.poller.dueAt) await inbox.restUntil(state.poller.dueAt);
       else await inbox.interruptibly(() => step(state));
     }
@@ -59,8 +63,27 @@ function firstState(assignment: Assignment): State {
   return { version: 1, controls: newControls(assignment, before?.controls), poller, answered: null };
 }
 
+/** Sleeps through the polls that bring nothing, and goes on with the first that does. */
+async function restWatched(state: State, inbox: Inbox): Promise<void> {
+  const { assignment } = state.controls;
+  requireOwnPoll(state.poller);
+  const ended = await leaveToWatcher({ assignment, poller: state.poller, memo: memoOf(state) }, inbox);
+  if (!ended) return;
+  const { handback, taskQueue } = ended;
+  state.poller = afterWatch(state.poller, handback, assignment.plan.schedule);
+  if (!('poller' in handback)) return;
+
+  if (handback.failed) {
+    state.poller.quietPolls = 0;
+    await step(state, { failed: handback.failed });
+  } else if (handback.hasPages && inbox.isEmpty) {
+    inbox.publish(memoOf(state));
+    await inbox.interruptibly(() => step(state, { taskQueue }));
+  }
+}
+
 /** Takes the poll one fetch further, beginning or ending it as needed. */
-async function step(state: State): Promise<void> {
+async function step(state: State, lead?: Lead): Promise<void> {
   const { poller, controls } = state;
   const { device, plan } = controls.assignment;
   const { schedule } = plan;
@@ -68,7 +91,7 @@ async function step(state: State): Promise<void> {
   const pass = nextPass(poller, poll, schedule, uuid4);
   if (!pass) return finish(state, poll);
 
-  const result = await fetchPages({
+  const input = {
     device,
     connector: plan.name,
     config: configRefOf(controls.assignment),
@@ -78,7 +101,8 @@ async function step(state: State): Promise<void> {
     backlog: backlogOf(poller, poll, schedule),
     request: poll.request,
     isRepeat: pass.sweeping,
-  });
+  };
+  const result = await fetchPages(input, lead);
   const failure = recordFetch(poller, poll, pass, result, schedule, Date.now());
   if (failure) finish(state, poll, { ...failure, atStoredCursor: schedule.persistent && !!pass.progress.position });
   else if (!nextPass(poller, poll, schedule, uuid4)) finish(state, poll);
@@ -89,6 +113,7 @@ function finish(state: State, poll: Poll, failure?: FailureReport): void {
   const { device, plan, file } = controls.assignment;
   const now = Date.now();
   endPoll(poller, poll, plan.schedule, now, failure);
+  if (poller.version) countQuietPoll(poller, poll);
   state.answered = poll.request ?? state.answered;
 
   const { span: window, counts, pages, ending, expired, sweepFailure, warning } = poll;
@@ -113,6 +138,7 @@ function finish(state: State, poll: Poll, failure?: FailureReport): void {
 function carryOut(command: Command, { controls, poller }: State): void {
   const before = controls.assignment;
   obey(controls, command);
+  requireOwnPoll(poller);
   const { plan } = controls.assignment;
   const now = Date.now();
 

@@ -13,6 +13,7 @@ import { isAssignment, isCursorMove, isRetirement } from '../model/payloads.js';
 import { SWITCHES, type Assignment, type Switch } from '../model/plan.js';
 import type { CursorMove } from '../model/poller.js';
 import type { ConnectorMemo } from '../model/status.js';
+import { isHandback, type Handback } from '../model/watch.js';
 import { isoTime } from '../model/window.js';
 import { configQuery, stateQuery } from './messages.js';
 import { checked, onSignals } from './signals.js';
@@ -67,6 +68,8 @@ export function obey(controls: Controls, command: Command): void {
 }
 
 export class Inbox {
+  /** Hears of the end of a watch, which is no command. */
+  onWake?: (handback: Handback) => void;
   readonly #commands: Command[] = [];
   #running?: CancellationScope;
   #published = '';
@@ -84,6 +87,7 @@ export class Inbox {
       assign: checked(isFit, assign),
       retire: checked(isRetirement, (as) => this.put({ name: 'retire', as })),
       cursor: checked(isCursorMove, (move) => this.put({ name: 'cursor', move })),
+      wake: checked(isHandback, (handback) => this.onWake?.(handback)),
     });
     if (first && !isCurrent()) assign(first);
 

@@ -5,3 +5,4 @@ export { credential } from './credential.js';
 export { device } from './device.js';
 export { job } from './job.js';
 export { replay } from './replay.js';
+export { watcher } from './watcher.js';
