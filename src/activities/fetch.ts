@@ -1,6 +1,7 @@
 // The fetch activity: some pages of a pass, with the outcome put in Temporal's terms.
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { Failure, type FailureReport } from '../model/failure.js';
+import type { Position } from '../model/page.js';
 import type { FetchHeartbeat, FetchInput, FetchResult, WaitedFor } from '../model/pass.js';
 import type { Progress } from '../model/progress.js';
 import { DEFAULT_RETRY, pauseAfterDeaths, retryDelay, type Retry } from '../model/retry.js';
@@ -11,35 +12,33 @@ import type { Dependencies } from './dependencies.js';
 import type { Devices } from './devices.js';
 import { reportOf } from './failures.js';
 import { Fetcher } from './fetcher.js';
-import type { FoundPages } from './found-pages.js';
 import { withHeartbeats } from './heartbeat.js';
+import type { OpenReads } from './open-reads.js';
 
 /** This many workers in a row that die at one page are no coincidence. */
 const SUSPICIOUS_DEATHS = 3;
+/** Time enough to deliver a page that has already come. */
+const BRIEF_MS = 500;
 
 export interface FetchActivity {
   fetchPages(input: FetchInput): Promise<FetchResult>;
 }
 
-export function createFetchActivity(dependencies: Dependencies, devices: Devices, found: FoundPages): FetchActivity {
+export function createFetchActivity(dependencies: Dependencies, devices: Devices, reads: OpenReads): FetchActivity {
   const fetcher = new Fetcher(dependencies);
-  return { fetchPages: (input) => new Attempt(dependencies, input, found).fetch(devices, fetcher) };
+  return { fetchPages: (input) => new Attempt(dependencies, input, reads).fetch(devices, fetcher) };
 }
 
-/** Logs that a connector is waiting for long, unless the timer is cleared first. */
-export function warnOfWait(
-  dependencies: Dependencies,
-  { device, connector }: Pick<FetchInput, 'device' | 'connector'>,
-  on: () => WaitedFor,
-): NodeJS.Timeout {
-  const text = (): string => `${device}/${connector}: has been waiting for ${on()} for ${describeDuration(SLOW_MS)}.`;
-  return setTimeout(() => dependencies.warn(text()), SLOW_MS);
+/** By their JSON, since that is all of a position that is stored. */
+export function isSameToken(a: Position | null, b: Position | null): boolean {
+  return JSON.stringify(a) === JSON.stringify(b);
 }
 
 /** One attempt of the activity. Temporal makes another only when a worker has died. */
 class Attempt {
   readonly #context = Context.current();
   readonly #state: FetchHeartbeat;
+  readonly #stop = new AbortController();
   #retry: Retry = DEFAULT_RETRY;
   #secrets?: Secrets;
   #slowness?: NodeJS.Timeout;
@@ -47,7 +46,7 @@ class Attempt {
   constructor(
     private readonly dependencies: Dependencies,
     private readonly input: FetchInput,
-    private readonly found: FoundPages,
+    private readonly reads: OpenReads,
   ) {
     const earlier = this.#context.info.heartbeatDetails as FetchHeartbeat | undefined;
     const { progress, failures, deaths } = earlier ?? input.pass;
@@ -56,7 +55,12 @@ class Attempt {
 
   async fetch(devices: Devices, fetcher: Fetcher): Promise<FetchResult> {
     const { input } = this;
-    const { cancellationSignal: signal, info } = this.#context;
+    const { cancellationSignal, info } = this.#context;
+    const { signal } = this.#stop;
+    const stop = (): void => this.#stop.abort(cancellationSignal.reason);
+    if (cancellationSignal.aborted) stop();
+    cancellationSignal.addEventListener('abort', stop);
+    if (input.isBrief) setTimeout(stop, BRIEF_MS).unref();
     const deaths = info.attempt - Math.max(this.#state.advancedIn ?? 0, 1);
     if (deaths >= SUSPICIOUS_DEATHS) throw this.#died(deaths + (this.#state.deaths ?? 0));
     try {
@@ -83,7 +87,8 @@ class Attempt {
 
   async #deliver(devices: Devices, fetcher: Fetcher, onChange: () => void): Promise<Partial<FetchResult>> {
     const { input } = this;
-    const { cancellationSignal: signal, info } = this.#context;
+    const { info } = this.#context;
+    const { signal } = this.#stop;
     const state = this.#state;
     const { device } = await devices.get(input.device, input.config);
     const connector = device?.connectors.find(({ name }) => name === input.connector);
@@ -95,7 +100,7 @@ class Attempt {
     const pauseMs = await fetcher.fetch({
       input: { ...input, pass: { ...input.pass, progress: state.progress } },
       device,
-      connector: this.found.before(connector, input),
+      connector: this.reads.resumedIn(connector, input.pass),
       fence: info.currentAttemptScheduledTimestampMs,
       signal,
       onProgress(progress) {
@@ -107,12 +112,20 @@ class Attempt {
       onWait: (on) => this.#waitFor(on),
       onWarning: (text) => (state.warning = text),
     });
-    return { pauseMs, askedMs: pauseMs };
+    const { keyring } = this.dependencies;
+    const tokenOf = ({ position }: Progress): Position | null => position && keyring.open(position);
+    const hasNewToken =
+      connector.schedule.persistent && !isSameToken(tokenOf(input.pass.progress), tokenOf(state.progress));
+    return { pauseMs, askedMs: pauseMs, hasNewToken: hasNewToken || undefined };
   }
 
   #waitFor(on: WaitedFor): void {
     this.#state.waiting = { on, since: Date.now() };
-    this.#slowness = this.#slowness?.refresh() ?? warnOfWait(this.dependencies, this.input, () => this.#state.waiting!.on);
+    this.#slowness = this.#slowness?.refresh() ?? setTimeout(() => this.#warnOfWait(), SLOW_MS);
+  }
+
+  #warnOfWait(): void {
+    this.#warn(`has been waiting for ${this.#state.waiting!.on} for ${describeDuration(SLOW_MS)}.`);
   }
 
   #warn(text: string): void {

@@ -4,12 +4,14 @@ import { createPlanActivities } from './plan.js';
 import type { WatchDependencies } from './watch.js';
 import type { WatchActivities } from './watchers.js';
 
-export type Activities = ReturnType<typeof createFetchActivity> & ReturnType<typeof createPlanActivities> & WatchActivities;
+export type Activities = ReturnType<typeof createFetchActivity> &
+  ReturnType<typeof createPlanActivities> &
+  WatchActivities;
 
 export function createActivities(dependencies: WatchDependencies, watching: WatchActivities): Activities {
-  const { devices, foundPages } = dependencies;
+  const { devices, openReads } = dependencies;
   return {
-    ...createFetchActivity(dependencies, devices, foundPages),
+    ...createFetchActivity(dependencies, devices, openReads),
     ...createPlanActivities(dependencies, devices),
     ...createJobActivities(dependencies),
     ...watching,

@@ -3,128 +3,156 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { recordFetch } from '../model/fetched.js';
-import type { Page } from '../model/page.js';
-import type { FetchResult } from '../model/pass.js';
-import { beginPoll, endPoll, nextPass, type OpenPass, type Poller } from '../model/poller.js';
-import { retryDelay } from '../model/retry.js';
-import type { Secrets } from '../model/secrets.js';
-import { watchLengthMs, type Finding, type Handback, type Sighting, type WatchOrder } from '../model/watch.js';
+import type { Page, Position } from '../model/page.js';
+import { reportOfPoll } from '../model/poll-report.js';
+import { beginPoll, endPoll, nextPass, type OpenPass } from '../model/poller.js';
+import type { Progress } from '../model/progress.js';
+import type { PollReport } from '../model/status.js';
+import {
+  OWN_POLLS,
+  requireOwnPolls,
+  watchLengthMs,
+  type Handback,
+  type Sighting,
+  type WatchOrder,
+} from '../model/watch.js';
+import { SECOND } from '../model/window.js';
 import type { Dependencies } from './dependencies.js';
 import type { Devices } from './devices.js';
-import { reportOf } from './failures.js';
-import { warnOfWait } from './fetch.js';
-import type { FoundPages } from './found-pages.js';
+import { isSameToken } from './fetch.js';
+import { OpenRead, type OpenReads } from './open-reads.js';
 
-/** A window that takes more empty pages than this is left to the workflow, which keeps checkpoints. */
+/** A window that takes more pages or more time is left to a fetch, which keeps checkpoints and shows its waits. */
 const MOST_EMPTY_PAGES = 5;
+const LONGEST_READ_MS = 5 * SECOND;
+/** When many connectors get events at once, the others wait for a fetch's slot before they read any. */
+const MOST_OPEN_READS = 200;
 
 export interface WatchDependencies extends Dependencies {
   devices: Devices;
-  foundPages: FoundPages;
+  openReads: OpenReads;
+  /** Reaches this worker alone. */
+  taskQueue: string;
+  onPoll(report: PollReport): void;
 }
 
 export class Watch {
   sighting: Sighting;
   readonly #stop = new AbortController();
-  readonly #poller: Poller;
-  #finding: Finding = {};
+  #read?: OpenRead;
+  #handback?: Handback;
 
   constructor(
     private readonly dependencies: WatchDependencies,
     readonly order: WatchOrder,
   ) {
-    this.#poller = order.poller;
     this.sighting = this.#sight();
   }
 
   /** Resolves when there is something for the workflow to do, when its time is up, or after `end`. */
   async run(): Promise<void> {
+    const { poller, schedule } = this.order;
     const { signal } = this.#stop;
-    const until = Date.now() + watchLengthMs(this.order.schedule);
-
+    // Watches that began together do not end together.
+    const until = Date.now() + watchLengthMs(schedule) * (1 - Math.random() / 4);
+    let polls = 0;
     try {
-      while (this.#poller.dueAt < until) {
-        await sleep(Math.max(this.#poller.dueAt - Date.now(), 0), undefined, { signal });
-        if (!(await this.#isPollEmpty())) return;
+      for (; polls === 0 || poller.dueAt < until; polls++) {
+        await sleep(Math.max(poller.dueAt - Date.now(), 0), undefined, { signal });
+        if (!(await this.#isPollEmpty())) break;
         this.sighting = this.#sight();
       }
-    } catch (error) {
-      if (!signal.aborted) throw error;
+    } catch {
+      // A fetch meets the same failure, in the read that it goes on with, and reports it.
     }
+    // Watches that end at their first read, as with a slow API, would cost more than they save.
+    if (polls === 0 && this.#read) requireOwnPolls(poller, OWN_POLLS.afterRefusal);
+    else if (poller.dueAt <= Date.now()) requireOwnPolls(poller);
   }
 
+  /** The same however often it is called. A read that is under way goes on, and is kept for a fetch. */
   end(): Handback {
+    if (this.#handback) return this.#handback;
+    const { id, poller } = this.order;
+    const { openReads, taskQueue } = this.dependencies;
     this.#stop.abort();
+    if (this.#read) openReads.keep(poller.pass!.id, this.#read);
     // The workflow is not late before it has had its state back.
-    this.#poller.dueAt = Math.max(this.#poller.dueAt, Date.now());
-    this.sighting = { ...this.sighting, dueAt: this.#poller.dueAt, waitingSince: undefined };
-    return { id: this.order.id, poller: this.#poller, ...this.#finding };
+    this.sighting.dueAt = poller.dueAt = Math.max(poller.dueAt, Date.now());
+    return (this.#handback = { id, poller: structuredClone(poller), readOn: this.#read && taskQueue });
   }
 
   #sight(): Sighting {
-    const { cursor, lastSuccessAt, dueAt } = this.#poller;
+    const { cursor, lastSuccessAt, dueAt } = this.order.poller;
     return { workflowId: this.order.workflowId, cursor, lastSuccessAt, dueAt };
   }
 
   /** A poll that is not empty is left open, for the workflow to finish. */
   async #isPollEmpty(): Promise<boolean> {
-    const { device, schedule } = this.order;
+    const { device, connector, schedule, poller } = this.order;
     const { signal } = this.#stop;
-    if ((await this.dependencies.admit?.({ device }, signal)) !== undefined || signal.aborted) return false;
-    const poller = this.#poller;
+    const restMs = await this.dependencies.admit?.({ device }, signal);
+    if (restMs !== undefined || signal.aborted || this.dependencies.openReads.size >= MOST_OPEN_READS) return false;
     const { gaps } = poller.coverage;
     const poll = beginPoll(poller, schedule, Date.now());
     for (let pass; (pass = nextPass(poller, poll, schedule, randomUUID));) {
-      const result = await this.#look(pass, Math.min(MOST_EMPTY_PAGES, (schedule.maxPages ?? Infinity) - poll.pages));
-      if (!result || signal.aborted) return false;
-      recordFetch(poller, poll, pass, result, schedule, Date.now());
-      if (poll.warning) return false;
+      const mostPages = Math.min(MOST_EMPTY_PAGES, (schedule.maxPages ?? Infinity) - poll.pages);
+      const progress = await inTime(this.#look(pass, mostPages));
+      if (!progress || signal.aborted) return false;
+      this.#read = undefined;
+      recordFetch(poller, poll, pass, { progress, failures: 0 }, schedule, Date.now());
+      this.sighting.dueAt = Date.now();
     }
     if (!isDeepStrictEqual(gaps, poller.coverage.gaps)) return false;
     endPoll(poller, poll, schedule, Date.now());
+    this.dependencies.onPoll(reportOfPoll({ device, connector }, poller, poll, Date.now()));
     return true;
   }
 
-  /** Resolves with what a fetch would have, if the window is empty. Otherwise it notes what it found. */
-  async #look({ id, window, progress, sweeping }: OpenPass, mostPages: number): Promise<FetchResult | undefined> {
-    const { device: name, connector: connectorName, config, schedule } = this.order;
-    const { devices, foundPages, keyring, tokens, limiter } = this.dependencies;
-    const pages: Page[] = [];
-    let secrets: Secrets | undefined;
-    let warning: string | undefined;
-    this.sighting.waitingSince = Date.now();
-    const slowness = warnOfWait(this.dependencies, this.order, () => 'the API');
-    try {
-      const { device } = await devices.get(name, config);
-      const connector = device?.connectors.find((each) => each.name === connectorName);
-      // The device may have moved on to a revision that the workflow is about to hear of.
-      if (!device || !connector || connector.schedule.persistent || connector.schedule.bounds === 'none')
+  /** Resolves with the progress that a fetch would have made, if the window is empty. */
+  async #look({ window, progress, sweeping }: OpenPass, mostPages: number): Promise<Progress | undefined> {
+    const { device: name, connector: connectorName, config } = this.order;
+    const { devices, keyring, tokens, limiter } = this.dependencies;
+    const { signal } = this.#stop;
+    const { device, revision } = await devices.get(name, config);
+    const connector = device?.connectors.find((each) => each.name === connectorName);
+    // The device may have moved on to a revision that the workflow is about to hear of.
+    if (!device || !connector || revision !== config.revision || signal.aborted) return undefined;
+
+    const position = progress.position && keyring.open(progress.position);
+    const observer = this.dependencies.observe?.(name, connectorName);
+    const reading = { window, position, isAwaited: false, isRepeat: sweeping };
+    const read = (this.#read = new OpenRead(connector, reading, {
+      tokens,
+      limiter,
+      secrets: device.secrets,
+      observer,
+    }));
+    for (let pages = 1; ; pages++) {
+      const page = await read.peek();
+      if (!page || signal.aborted || read.warning || !isBlank(page, position, connector.schedule.persistent))
         return undefined;
-      secrets = device.secrets;
-      const observer = { ...this.dependencies.observe?.(name, connectorName), warned: (text: string) => (warning = text) };
-      const http = { tokens, limiter, secrets, signal: this.#stop.signal, observer };
-      const reading = { window, position: null, isAwaited: false, isRepeat: sweeping };
-      for await (const page of connector.source.read(reading, http)) {
-        pages.push(page);
-        if (!isBlank(page) || (!page.last && pages.length >= mostPages)) break;
-        if (!page.last) continue;
-        const done = { sequence: pages.length, pages: pages.length, done: true, ending: page.ending };
-        return { progress: { ...progress, ...done }, failures: 0, warning };
+      if (page.last) {
+        void read.close().catch(() => {});
+        return { ...progress, sequence: pages, pages, done: true, ending: page.ending };
       }
-      foundPages.keep(id, config.revision, { pages, warning });
-      this.#finding = { hasPages: true };
-    } catch (error) {
-      const failure = reportOf(error, keyring, secrets);
-      const pauseMs = retryDelay(failure, 1, schedule.retry);
-      this.#finding = { failed: { progress, failures: 1, failure, pauseMs, askedMs: failure.retryAfterMs } };
-    } finally {
-      clearTimeout(slowness);
+      if (pages >= mostPages) return undefined;
+      read.skip();
     }
-    return undefined;
   }
 }
 
-function isBlank(page: Page): boolean {
-  const { events, badRecords = [], doubt, pauseMs } = page;
-  return events.length + badRecords.length === 0 && !doubt && pauseMs === undefined && !page.acknowledge;
+/** Nothing in it needs to be kept. A new token does, since the API may no longer take the one before it. */
+function isBlank(page: Page, start: Position | null, isPersistent: boolean): boolean {
+  const { events, badRecords = [], doubt, pauseMs, position, last } = page;
+  const hasNewToken = (isPersistent || last) && !isSameToken(position, start);
+  return events.length + badRecords.length === 0 && !doubt && !pauseMs && !page.acknowledge && !hasNewToken;
+}
+
+/** Resolves with nothing if `work` is slow. */
+function inTime<Result>(work: Promise<Result>): Promise<Result | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => resolve(undefined), LONGEST_READ_MS);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }

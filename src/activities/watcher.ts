@@ -1,30 +1,43 @@
 // Runs many watches under one heartbeat. If that ends, its workflow wakes the connectors that it last named.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowNotFoundError } from '@temporalio/client';
+import { ActivityNotFoundError, WorkflowNotFoundError, type Client } from '@temporalio/client';
+import pLimit from 'p-limit';
 import { TASK_QUEUE, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
-import { WATCHER_ACTIVITY, type Handback, type Roster, type WatchOrder } from '../model/watch.js';
+import {
+  WATCHER_ACTIVITY,
+  WATCHER_HEARTBEAT_MS,
+  WATCHER_TIMEOUT_MS,
+  type Handback,
+  type Roster,
+  type WatchOrder,
+} from '../model/watch.js';
 import { MINUTE, SECOND } from '../model/window.js';
 import { Watch, type WatchDependencies } from './watch.js';
 
-const HEARTBEAT_MS = 2 * SECOND;
 /** Watches that begin within this time share a heartbeat. */
 const SOON_MS = 200;
+/** A connector hears no signal while it waits for its watch to be recorded. */
+const RECORDING_MS = 4 * SECOND;
 const CALL_TIMEOUT_MS = 5 * SECOND;
+const WAKES_AT_ONCE = 32;
 /** A watch that has ended stays in the roster until its workflow has surely published a newer status. */
 const LINGER_MS = 30 * SECOND;
-const IDLE_MS = 2 * MINUTE;
+const IDLE_MS = MINUTE;
 
 export class Watcher {
   readonly id = `watcher/${randomUUID()}`;
-  /** Temporal takes its heartbeats. */
-  isReady = false;
   /** Resolves when it has given up all its watches. */
   readonly closed: Promise<void>;
   readonly #named = new Map<string, Watch>();
-  readonly #running = new Set<Watch>();
+  /** By workflow. */
+  readonly #running = new Map<string, Watch>();
   readonly #awaitingHeartbeat: ((isRecorded: boolean) => void)[] = [];
   readonly #activity = { workflowId: this.id, activityId: WATCHER_ACTIVITY };
+  readonly #wakes = pLimit(WAKES_AT_ONCE);
+  /** The workflows in the last heartbeat that Temporal has taken, and when that was sent. */
+  #recorded = { workflows: new Set<string>(), at: 0 };
+  #isOpen = true;
   #isClosing = false;
 
   constructor(private readonly dependencies: WatchDependencies) {
@@ -35,93 +48,128 @@ export class Watcher {
     return this.#named.size;
   }
 
-  /** True once Temporal has recorded the watch, so that its connector is woken whatever becomes of this process. */
+  /** It takes new watches. */
+  get isOpen(): boolean {
+    return this.#isOpen;
+  }
+
+  /** Temporal will wake this workflow whatever becomes of this process. */
+  covers(workflowId: string): boolean {
+    return this.#recorded.workflows.has(workflowId) && Date.now() - this.#recorded.at < 2 * WATCHER_HEARTBEAT_MS;
+  }
+
+  /** False if the watch could not be recorded, and so does not run. */
   async begin(order: WatchOrder): Promise<boolean> {
     const watch = new Watch(this.dependencies, order);
     this.#named.set(order.id, watch);
-    if (!(await new Promise((resolve) => this.#awaitingHeartbeat.push(resolve))) || this.#isClosing) return false;
-    this.#running.add(watch);
-    void watch
-      .run()
-      .then(() => this.#wake(watch))
-      .catch(() => this.close());
+    const isCovered = this.covers(order.workflowId) || (await this.#nextHeartbeat());
+    if (!isCovered || !this.#isOpen) {
+      this.#named.delete(order.id);
+      return false;
+    }
+    this.#running.set(order.workflowId, watch);
+    void watch.run().then(() => this.#isOpen && this.#wake(watch));
     return true;
   }
 
-  /** Ends the running watch that `isMeant` picks, if there is one. */
-  end(isMeant: (order: WatchOrder) => boolean): Handback | undefined {
-    for (const watch of this.#running) if (isMeant(watch.order)) return this.#end(watch);
-    return undefined;
+  /** Nothing if the watch is not one of its own. */
+  end(id: string): Handback | undefined {
+    const watch = this.#named.get(id);
+    return watch && this.#end(watch);
+  }
+
+  endWatchOf(workflowId: string): void {
+    const watch = this.#running.get(workflowId);
+    if (watch) this.#end(watch);
+  }
+
+  /** Ends all polls. Only connectors with a read under way are woken now, and the others when it has closed. */
+  async drain(): Promise<void> {
+    this.#isOpen = false;
+    await Promise.all(Array.from(this.#running.values(), async (watch) => watch.end().readOn && this.#wake(watch)));
   }
 
   close(): void {
+    this.#isOpen = false;
     this.#isClosing = true;
-    this.isReady = false;
-    for (const watch of this.#running) watch.end();
-    this.#running.clear();
+  }
+
+  #nextHeartbeat(): Promise<boolean> {
+    return new Promise((resolve) => {
+      this.#awaitingHeartbeat.push(resolve);
+      setTimeout(resolve, RECORDING_MS, false).unref();
+    });
   }
 
   #end(watch: Watch): Handback {
-    const { id } = watch.order;
-    this.#running.delete(watch);
+    const { id, workflowId } = watch.order;
+    if (this.#running.get(workflowId) === watch) this.#running.delete(workflowId);
     setTimeout(() => this.#named.get(id) === watch && this.#named.delete(id), LINGER_MS).unref();
     return watch.end();
   }
 
   async #wake(watch: Watch): Promise<void> {
-    if (!this.#running.has(watch)) return;
-    const handback = this.#end(watch);
-    try {
-      await this.#call(({ workflow }) => workflow.getHandle(watch.order.workflowId).signal('wake', handback));
-    } catch (error) {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-    }
+    const { workflowId } = watch.order;
+    if (this.#running.get(workflowId) !== watch) return;
+    // If the connector cannot be told, the watcher's workflow has to tell it.
+    if (!(await this.#signal(workflowId, this.#end(watch)))) this.close();
+  }
+
+  #signal(workflowId: string, handback: Handback): Promise<boolean> {
+    return this.#wakes(() =>
+      this.#call(({ workflow }) => workflow.getHandle(workflowId).signal('wake', handback)),
+    ).then(
+      () => true,
+      (error: unknown) => error instanceof WorkflowNotFoundError,
+    );
   }
 
   async #run(): Promise<void> {
     const options = { workflowId: this.id, taskQueue: TASK_QUEUE, workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT };
-    try {
-      await this.#call(({ workflow }) => workflow.start('watcher', options));
-      await this.#beatWhileNeeded();
-    } catch {
-      this.isReady = false;
-      // Its workflow may have been terminated, and would then wake nobody.
-      await Promise.allSettled([...this.#running].map((watch) => this.#wake(watch)));
-    }
-    this.close();
+    const isHeard = await this.#call(({ workflow }) => workflow.start('watcher', options))
+      .then(() => this.#beatWhileNeeded())
+      .catch(() => false);
     for (const resolve of this.#awaitingHeartbeat.splice(0)) resolve(false);
-    // This only spares the connectors the wait for the heartbeat timeout.
-    await this.#beat()
-      .then(() => this.#call(({ activity }) => activity.fail(this.#activity, new Error('The watcher has closed.'))))
-      .catch(() => {});
+    await this.drain();
+    if (isHeard) {
+      // This only spares the connectors the wait for the heartbeat timeout.
+      await this.#beat()
+        .then(() => this.#call(({ activity }) => activity.fail(this.#activity, new Error('The watcher has closed.'))))
+        .catch(() => {});
+    } else {
+      // Its workflow may have been terminated, and would then wake nobody.
+      for (const [workflowId, watch] of this.#running) if (!(await this.#signal(workflowId, this.#end(watch)))) break;
+    }
   }
 
-  async #beatWhileNeeded(): Promise<void> {
-    for (let neededAt = Date.now(), beatAt = 0; !this.#isClosing; await sleep(SOON_MS)) {
+  /** Resolves with whether Temporal still takes its heartbeats. */
+  async #beatWhileNeeded(): Promise<boolean> {
+    const openedAt = Date.now();
+    for (let neededAt = openedAt; !this.#isClosing && Date.now() - neededAt < IDLE_MS; await sleep(SOON_MS)) {
       if (this.size > 0) neededAt = Date.now();
-      if (Date.now() - neededAt > IDLE_MS) return;
-      if (this.#awaitingHeartbeat.length === 0 && Date.now() - beatAt < HEARTBEAT_MS) continue;
-      const [began, newcomers] = [Date.now(), this.#awaitingHeartbeat.length];
+      const { at } = this.#recorded;
+      if (this.#awaitingHeartbeat.length === 0 && Date.now() - at < WATCHER_HEARTBEAT_MS) continue;
       try {
         await this.#beat();
       } catch (error) {
-        // Heartbeats are refused until its workflow has started the activity.
-        if (beatAt === 0) continue;
-        throw error;
+        // The first ones are refused until its workflow has started the activity.
+        const isOver = at > 0 && error instanceof ActivityNotFoundError;
+        if (isOver || Date.now() - (at || openedAt) > WATCHER_TIMEOUT_MS) return false;
       }
-      beatAt = began;
-      this.isReady = !this.#isClosing;
-      for (const resolve of this.#awaitingHeartbeat.splice(0, newcomers)) resolve(true);
     }
+    return true;
   }
 
   /** Through the client, since an activity's own heartbeats are not acknowledged. */
-  #beat(): Promise<void> {
-    const sightings = Object.fromEntries(Array.from(this.#named, ([id, { sighting }]) => [id, sighting]));
-    return this.#call(({ activity }) => activity.heartbeat(this.#activity, { version: 1, sightings } satisfies Roster));
+  async #beat(): Promise<void> {
+    const [at, newcomers, watches] = [Date.now(), this.#awaitingHeartbeat.length, [...this.#named.values()]];
+    const sightings = Object.fromEntries(watches.map(({ order, sighting }) => [order.id, sighting]));
+    await this.#call(({ activity }) => activity.heartbeat(this.#activity, { version: 1, sightings } satisfies Roster));
+    this.#recorded = { workflows: new Set(watches.map(({ order }) => order.workflowId)), at };
+    for (const resolve of this.#awaitingHeartbeat.splice(0, newcomers)) resolve(true);
   }
 
-  #call<Result>(call: (client: WatchDependencies['client']) => Promise<Result>): Promise<Result> {
+  #call<Result>(call: (client: Client) => Promise<Result>): Promise<Result> {
     const { client } = this.dependencies;
     return client.withDeadline(Date.now() + CALL_TIMEOUT_MS, () => call(client));
   }

@@ -4,10 +4,10 @@ import {
   type WorkflowExecutionDescription,
   type WorkflowExecutionInfo,
 } from '@temporalio/client';
-import { defaultPayloadConverter, type Timestamp } from '@temporalio/common';
 import pLimit from 'p-limit';
+import { readRoster, type FoundRoster } from '../activities/roster.js';
 import type { ConnectorMemo } from '../model/status.js';
-import { sighted, type Roster } from '../model/watch.js';
+import { sighted } from '../model/watch.js';
 import type { Cluster } from './cluster.js';
 
 const AT_ONCE = 16;
@@ -21,8 +21,6 @@ export interface Execution {
   endedAs?: string;
   /** Absent where it comes from a listing. */
   pending?: Pick<WorkflowExecutionDescription['raw'], 'pendingActivities' | 'pendingChildren' | 'pendingWorkflowTask'>;
-  /** Of a watched connector that is in a poll: since when it waits for the API, and when its watcher last said so. */
-  watchedPoll?: { since: number; heardAt?: Timestamp | null };
 }
 
 function executionOf({
@@ -42,16 +40,9 @@ export async function describe(cluster: Cluster, workflowId: string): Promise<Ex
   return new Sightings(cluster).addTo(await describeAlone(cluster, workflowId));
 }
 
-/** What the pending activity of a workflow last told in a heartbeat. */
-export function heartbeatOf(execution?: Execution): { details?: unknown; at?: Timestamp | null } {
-  const activity = execution?.pending?.pendingActivities?.find(({ heartbeatDetails }) => heartbeatDetails);
-  const payload = activity?.heartbeatDetails?.payloads?.[0];
-  return { details: payload && defaultPayloadConverter.fromPayload(payload), at: activity?.lastHeartbeatTime };
-}
-
 /** Brings the memos of watched connectors up to date. It asks once for each watcher. */
 class Sightings {
-  readonly #rosters = new Map<string, Promise<{ roster?: Roster; heardAt?: Timestamp | null }>>();
+  readonly #rosters = new Map<string, Promise<FoundRoster>>();
 
   constructor(private readonly cluster: Cluster) {}
 
@@ -59,19 +50,10 @@ class Sightings {
     const status = execution?.memo.status as ConnectorMemo | undefined;
     if (!execution || execution.endedAs || !status?.watch) return execution;
     const { id, watcher } = status.watch;
-    if (!this.#rosters.has(watcher)) this.#rosters.set(watcher, this.#read(watcher));
-    const { roster, heardAt } = await this.#rosters.get(watcher)!;
-    const sighting = roster?.sightings[id];
+    if (!this.#rosters.has(watcher)) this.#rosters.set(watcher, readRoster(this.cluster.client, watcher));
+    const sighting = (await this.#rosters.get(watcher)!).sightings[id];
     if (!sighting) return execution;
-    const memo = { ...execution.memo, status: { ...status, ...sighted(status, sighting) } };
-    const since = sighting.waitingSince;
-    return { ...execution, memo, watchedPoll: since === undefined ? undefined : { since, heardAt } };
-  }
-
-  async #read(watcher: string): Promise<{ roster?: Roster; heardAt?: Timestamp | null }> {
-    const execution = await describeAlone(this.cluster, watcher);
-    const { details, at } = heartbeatOf(execution);
-    return { roster: (details ?? execution?.memo.roster) as Roster | undefined, heardAt: at };
+    return { ...execution, memo: { ...execution.memo, status: { ...status, ...sighted(status, sighting) } } };
   }
 }
 

@@ -1,5 +1,5 @@
 // Stalls that a workflow cannot report itself: nothing is running it, it is waiting, or it runs and finds nothing.
-import type { Timestamp } from '@temporalio/common';
+import { defaultPayloadConverter, type Timestamp } from '@temporalio/common';
 import type { Stall, Suggestions } from '../model/diagnosis.js';
 import { TASK_QUEUE } from '../model/ids.js';
 import type { FetchHeartbeat } from '../model/pass.js';
@@ -8,7 +8,6 @@ import { SECOND } from '../model/window.js';
 import { describeDuration, oneLine } from '../model/wording.js';
 import type { Cluster } from './cluster.js';
 import type { FoundConnector } from './directory.js';
-import { heartbeatOf } from './executions.js';
 
 /** An idle worker asks for work once a minute. */
 const POLLER_SILENCE_MS = 75 * SECOND;
@@ -48,7 +47,7 @@ export function abandonment(
   const signs = (areWorkersThere ? (pendingActivities ?? []) : []).flatMap((activity) =>
     [activity.lastStartedTime, activity.lastHeartbeatTime, activity.nextAttemptScheduleTime].map(millisecondsOf),
   );
-  const lateMs = now - Math.max(dueAt, millisecondsOf(execution.watchedPoll?.heardAt), ...signs);
+  const lateMs = now - Math.max(dueAt, ...signs);
   if (lateMs < LATE_MS) return undefined;
   return {
     cause: 'worker',
@@ -59,9 +58,8 @@ export function abandonment(
 
 /** A fetch that is alive, and has been waiting for one answer for long. */
 export function longWait({ execution }: FoundConnector, now: number): (Stall & { waitedMs: number }) | undefined {
-  const waiting = execution?.watchedPoll
-    ? { on: 'the API', since: execution.watchedPoll.since }
-    : (heartbeatOf(execution).details as FetchHeartbeat | undefined)?.waiting;
+  const payload = execution?.pending?.pendingActivities?.[0]?.heartbeatDetails?.payloads?.[0];
+  const { waiting } = payload ? defaultPayloadConverter.fromPayload<FetchHeartbeat>(payload) : {};
   const waitedMs = now - (waiting?.since ?? now);
   if (!waiting || waitedMs < SLOW_MS) return undefined;
   return {

@@ -60,6 +60,7 @@ function tally(poller: Poller, poll: Poll, pass: OpenPass, result: FetchResult, 
   poll.span = { from: Math.min(from, poll.span?.from ?? from), to: Math.max(to, poll.span?.to ?? to) };
   if (counts.events > 0) poller.lastEventAt = now;
   if (pages > 0 || counts.events > 0) poller.retrying = undefined;
+  if (result.hasNewToken) poll.hasNewToken = true;
   if (warning) poller.warning = { text: (poll.warning = warning), at: now };
   Object.assign(pass, { progress, failures, deaths, stuck: pass.stuck && pages === 0 });
   poller.dueAt = now + pauseMs;

@@ -46,6 +46,10 @@ export interface FetchInput {
   isRepeat?: boolean;
   /** The open dead letters of the window are to be sent again too. */
   resendsLetters?: boolean;
+  /** The task queue of the worker on which a watch has begun to read the pass. */
+  readOn?: string;
+  /** A command is waiting, so it stops after a moment, as if it had been cancelled. */
+  isBrief?: boolean;
 }
 
 export interface FetchResult {
@@ -59,6 +63,8 @@ export interface FetchResult {
   /** How much of that rest the API asked for. No change of config cuts it short. */
   askedMs?: number;
   deaths?: number;
+  /** The persistent token or link is not the one that the fetch began with. */
+  hasNewToken?: boolean;
   /** Something that an operator should know, although the pages were delivered. It holds no secret. */
   warning?: string;
 }

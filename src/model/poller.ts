@@ -31,6 +31,7 @@ export interface Poll {
   /** What made it leave out a part of its sweep. */
   sweepFailure?: FailureReport;
   warning?: string;
+  hasNewToken?: boolean;
 }
 
 export interface OpenPass extends Pass {
@@ -55,8 +56,8 @@ export interface Poller {
   dueAt: number;
   /** Where in each interval its polls lie, from 0 to 1. */
   phase?: number;
-  /** How many of the latest polls have brought nothing. */
-  quietPolls?: number;
+  /** How many more empty polls its workflow makes itself, before it leaves them to a watch. */
+  ownPolls?: number;
   sweptAt: number;
   /** What was last read while within the lookback. It is swept once more, however long an outage puts that off. */
   unsettled: Window[];

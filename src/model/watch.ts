@@ -1,17 +1,20 @@
 // The rules by which a quiet connector lets a worker poll for it. Such a watch delivers nothing and writes no history.
 import { withCollected, withRange } from './coverage.js';
-import type { ConfigRef, FetchResult } from './pass.js';
+import type { ConfigRef } from './pass.js';
 import type { Poll, Poller } from './poller.js';
 import type { Schedule } from './schedule.js';
-import { HOUR } from './window.js';
+import { HOUR, SECOND } from './window.js';
 
-/** This many polls in a row that bring nothing make a connector quiet. */
-const QUIET_POLLS = 3;
+/** How many empty polls in a row a workflow makes itself before it asks for a watch, by what came before them. */
+export const OWN_POLLS = { usually: 1, afterEvents: 3, afterRefusal: 10 };
+
 const POLLS_IN_A_WATCH = 60;
 const LONGEST_WATCH_MS = HOUR;
 
 /** The id of the one activity of a watcher's workflow. */
 export const WATCHER_ACTIVITY = 'heartbeats';
+export const WATCHER_HEARTBEAT_MS = 3 * SECOND;
+export const WATCHER_TIMEOUT_MS = 3 * WATCHER_HEARTBEAT_MS;
 
 /** What a connector hands over. */
 export interface WatchOrder {
@@ -24,8 +27,9 @@ export interface WatchOrder {
   poller: Poller;
 }
 
-/** Who has taken a watch: the watcher's workflow, and the task queue of its worker. */
+/** A watch that has been taken: by which watcher's workflow, and on the worker of which task queue. */
 export interface WatchReceipt {
+  id: string;
   watcher: string;
   taskQueue: string;
 }
@@ -33,56 +37,57 @@ export interface WatchReceipt {
 /** Where a watch stood after its last poll. */
 export interface Sighting extends Pick<Poller, 'cursor' | 'lastSuccessAt' | 'dueAt'> {
   workflowId: string;
-  /** When the request that is under way began. */
-  waitingSince?: number;
 }
 
-/** What a watcher tells in its heartbeats: its watches, by id. */
+/** What a watcher tells in its heartbeats: its watches by id, the newest last. */
 export interface Roster {
   version: 1;
-  sightings: Record<string, Sighting>;
+  sightings: Partial<Record<string, Sighting>>;
 }
 
-/** The end of a watch. Of one whose worker has gone, only the last sighting is left. */
-export type Handback = { id: string } & ({ sighting: Sighting } | ({ poller: Poller } & Finding));
-
-/** What the open pass has met with. */
-export interface Finding {
-  failed?: FetchResult;
-  /** The worker keeps the pages that it has read, for the fetch that delivers them. */
-  hasPages?: boolean;
+/** The end of a watch. Of one whose watcher has gone, a sighting is left at most. */
+export interface Handback {
+  id: string;
+  poller?: Poller;
+  /** The task queue of the worker that has begun to read the open pass, and keeps that read for a fetch. */
+  readOn?: string;
+  sighting?: Sighting;
+  /** The watcher that has gone. */
+  gone?: string;
 }
 
 export function isHandback(payload: unknown): payload is Handback {
-  const { id, poller, sighting } = (payload ?? {}) as { id?: unknown; poller?: Poller; sighting?: Sighting };
-  return typeof id === 'string' && typeof (poller ?? sighting)?.dueAt === 'number';
+  const { id, poller, sighting } = (payload ?? {}) as Partial<Handback>;
+  return typeof id === 'string' && Number.isFinite((poller ?? sighting)?.dueAt);
 }
 
 export function watchLengthMs({ intervalMs }: Schedule): number {
   return Math.min(POLLS_IN_A_WATCH * intervalMs, LONGEST_WATCH_MS);
 }
 
-/** A watch may forget what it has read, so only a window that can be asked for again is left to one. */
-function isWatchable(schedule: Schedule): boolean {
+/** A watch may forget what it has read, so it gets only a request that can be made again: by time, or by token. */
+function isWatchable({ position }: Poller, schedule: Schedule): boolean {
   const { bounds, persistent, intervalMs, delayMs, retentionMs = Infinity } = schedule;
+  const isRepeatable = bounds !== 'none' || (persistent && position !== null);
   const isKeptLongEnough = retentionMs > delayMs + 2 * watchLengthMs(schedule);
-  return bounds !== 'none' && !persistent && isKeptLongEnough && intervalMs <= LONGEST_WATCH_MS / 4;
+  return isRepeatable && isKeptLongEnough && intervalMs <= LONGEST_WATCH_MS / 4;
 }
 
-export function isQuiet({ quietPolls = 0, poll, pass, rereads, sweepFailure }: Poller, schedule: Schedule): boolean {
-  return quietPolls >= QUIET_POLLS && !poll && !pass && !rereads && !sweepFailure && isWatchable(schedule);
+export function isQuiet(poller: Poller, schedule: Schedule): boolean {
+  const { ownPolls, poll, pass, rereads, sweepFailure } = poller;
+  return ownPolls === 0 && !poll && !pass && !rereads && !sweepFailure && isWatchable(poller, schedule);
 }
 
-/** Call it when `poll` has ended. */
-export function countQuietPoll(poller: Poller, { counts, request, warning, expired }: Poll): void {
-  if (poller.failure || request || warning || expired || counts.events + counts.deadLetters > 0) poller.quietPolls = 0;
-  else if (counts.duplicates > 0) requireOwnPoll(poller);
-  else poller.quietPolls = (poller.quietPolls ?? 0) + 1;
+/** Call it when the workflow has ended `poll` itself. */
+export function countOwnPoll(poller: Poller, { counts, request, warning, expired, hasNewToken }: Poll): void {
+  poller.ownPolls = Math.max((poller.ownPolls ?? OWN_POLLS.usually) - 1, 0);
+  if (poller.failure || warning || expired || hasNewToken || counts.events + counts.deadLetters > 0)
+    requireOwnPolls(poller, OWN_POLLS.afterEvents);
+  else if (request || counts.duplicates > 0) requireOwnPolls(poller);
 }
 
-/** The workflow makes the next poll itself. */
-export function requireOwnPoll(poller: Poller): void {
-  poller.quietPolls &&= Math.min(poller.quietPolls, QUIET_POLLS - 1);
+export function requireOwnPolls(poller: Poller, count = OWN_POLLS.usually): void {
+  poller.ownPolls = Math.max(poller.ownPolls ?? 0, count);
 }
 
 type Sighted = Pick<Poller, 'cursor' | 'lastSuccessAt' | 'dueAt' | 'coverage'>;
@@ -94,10 +99,13 @@ export function sighted(before: Pick<Poller, 'cursor' | 'coverage'>, sighting: S
   return { cursor, lastSuccessAt, dueAt, coverage };
 }
 
-export function afterWatch(poller: Poller, handback: Handback, { lookbackMs }: Schedule): Poller {
-  if ('poller' in handback) return handback.poller;
+export function afterWatch(before: Poller, { poller, sighting }: Handback, schedule: Schedule, now: number): Poller {
+  if (poller) return poller;
+  const after = { ...before, ...(sighting && sighted(before, sighting)) };
   // Nothing says which of these windows have been swept, so the next sweep takes them all.
-  const read = { from: poller.cursor ?? Infinity, to: handback.sighting.cursor ?? 0 };
-  const unsettled = lookbackMs ? withRange(poller.unsettled, read) : poller.unsettled;
-  return { ...poller, ...sighted(poller, handback.sighting), unsettled };
+  if (schedule.lookbackMs)
+    after.unsettled = withRange(before.unsettled, { from: before.cursor ?? Infinity, to: after.cursor ?? 0 });
+  // Its very first poll may be what ended the worker, and only a fetch counts such deaths.
+  if (after.lastSuccessAt === before.lastSuccessAt && after.dueAt <= now) requireOwnPolls(after);
+  return after;
 }

@@ -5,9 +5,9 @@ import { fileURLToPath } from 'node:url';
 import { NativeConnection, Runtime, Worker, type Logger } from '@temporalio/worker';
 import type { Dependencies } from '../activities/dependencies.js';
 import { Devices } from '../activities/devices.js';
-import { FoundPages } from '../activities/found-pages.js';
 import { createActivities } from '../activities/index.js';
 import { hostQueueOf } from '../activities/job-host.js';
+import { OpenReads } from '../activities/open-reads.js';
 import { SharedTokens } from '../activities/tokens.js';
 import { Watchers } from '../activities/watchers.js';
 import { describeRun } from '../control/jobs.js';
@@ -88,7 +88,7 @@ export async function startWorker(session: Session, hooks: WorkerHooks = {}): Pr
   };
   const common = { connection, namespace: client.options.namespace, maxHeartbeatThrottleInterval: '500ms' } as const;
 
-  const onPoll = (_: unknown, report: PollReport): void => {
+  const onPoll = (report: PollReport): void => {
     logPoll(report, session);
     hooks.onPoll?.(report);
   };
@@ -97,8 +97,8 @@ export async function startWorker(session: Session, hooks: WorkerHooks = {}): Pr
     else log[run.state === 'done' ? 'info' : 'error']({ job, run: run.id }, describeRun(job, run, keyring));
   };
   const devices = new Devices(dependencies);
-  const shared = { ...dependencies, devices, foundPages: new FoundPages() };
-  const watchers = new Watchers(shared, ownQueue);
+  const shared = { ...dependencies, devices, openReads: new OpenReads(), taskQueue: ownQueue, onPoll };
+  const watchers = new Watchers(shared);
   const activities = createActivities(shared, watchers.activities);
   const workers = await Promise.all([
     Worker.create({
@@ -108,7 +108,7 @@ export async function startWorker(session: Session, hooks: WorkerHooks = {}): Pr
       activities,
       sinks: {
         report: {
-          poll: { fn: onPoll },
+          poll: { fn: (_: unknown, report: PollReport) => onPoll(report) },
           retry: { fn: (_: unknown, report: RetryReport) => logRetry(report, session) },
           warning: { fn: (_: unknown, text: string) => log.warn(text) },
         },
@@ -119,10 +119,14 @@ export async function startWorker(session: Session, hooks: WorkerHooks = {}): Pr
       maxCachedWorkflows: 2500,
       maxConcurrentActivityTaskExecutions: 500,
     }),
-    Worker.create({ ...common, 
-taskQueue: ownQueue, activities: { ...activities, ...tokens.activities }, maxConcurrentActivityTaskPolls: 4,
-// No limit in effect: a token must never wait for a slot behind the fetches that need it.
-maxConcurrentActivityTaskExecutions: 100_000 }),
+    Worker.create({
+      ...common,
+      taskQueue: ownQueue,
+      activities: { ...activities, ...tokens.activities },
+      maxConcurrentActivityTaskPolls: 4,
+      // No limit in effect: a token must never wait for a slot behind the fetches that need it.
+      maxConcurrentActivityTaskExecutions: 100_000,
+    }),
     Worker.create({ ...common, taskQueue: hostQueue, activities, maxConcurrentActivityTaskPolls: 2 }),
   ]);
 
@@ -132,8 +136,9 @@ maxConcurrentActivityTaskExecutions: 100_000 }),
     devices,
     stopped,
     async stop() {
+      await watchers.drain();
       for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
-      await Promise.all([stopped, watchers.stop()]);
+      await Promise.all([stopped, watchers.close()]);
       await connections.close();
       await keys.close();
       store.close();

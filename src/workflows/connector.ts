@@ -1,9 +1,11 @@
 import { continueAsNew, uuid4, workflowInfo } from '@temporalio/workflow';
-import { doubtsIn, withoutDoubts } from '../model/coverage.js';
+import { withoutDoubts } from '../model/coverage.js';
 import type { FailureReport } from '../model/failure.js';
 import { recordFetch } from '../model/fetched.js';
 import { inheritedPoller } from '../model/inheritance.js';
+import type { FetchInput } from '../model/pass.js';
 import type { Assignment } from '../model/plan.js';
+import { reportOfPoll } from '../model/poll-report.js';
 import {
   backlogOf,
   beginPoll,
@@ -18,20 +20,22 @@ import {
 } from '../model/poller.js';
 import { phaseOf } from '../model/schedule.js';
 import type { ConnectorMemo } from '../model/status.js';
-import { afterWatch, countQuietPoll, isQuiet, requireOwnPoll } from '../model/watch.js';
+import { afterWatch, countOwnPoll, isQuiet, requireOwnPolls, type WatchReceipt } from '../model/watch.js';
 import { configRefOf, Inbox, newControls, obey, parkedAs, type Command, type Controls } from './controls.js';
-import { fetchPages, type Lead } from './fetch.js';
+import { fetchPages } from './fetch.js';
 import { isHistoryLong } from './history.js';
 import { report } from './report.js';
 import { outlastingCancel } from './signals.js';
 import { isCurrent } from './version.js';
-import { leaveToWatcher } from './watch.js';
+import { awaitHandback, beginWatch } from './watch.js';
 
 interface State {
   version: 1;
   controls: Controls;
   poller: Poller;
   answered: string | null;
+  /** A worker polls for it, and `poller` is what that began with. */
+  watch?: WatchReceipt;
 }
 
 /**
@@ -45,13 +49,16 @@ export function connector(start: Assignment | State): Promise<never> {
   return outlastingCancel('To park it, use `pollard stop`', async () => {
     for (;;) {
       if (isCurrent()) Object.assign(state.poller, { version: 2, phase: phaseOf(workflowInfo().workflowId) });
+      if (state.watch) await restWatched(state, state.watch, inbox);
       for (const command of inbox.take()) carryOut(command, state);
       inbox.publish(memoOf(state));
       if (isHistoryLong()) await continueAsNew<typeof connector>(state);
 
-      if (parkedAs(state.controls)) await inbox.restUntil(null);
-      else if (isQuiet(state.poller, state.controls.assignment.plan.schedule)) await restWatched(state, inbox);
-      else if (Date.now() < state.poller.dueAt) await inbox.restUntil(state.poller.dueAt);
+      const { poller, controls } = state;
+      if (parkedAs(controls)) await inbox.restUntil(null);
+      else if (isQuiet(poller, controls.assignment.plan.schedule))
+        state.watch = await beginWatch(controls.assignment, poller, inbox);
+      else if (Date.now() < poller.dueAt) await inbox.restUntil(poller.dueAt);
       else await inbox.interruptibly(() => step(state));
     }
   });
@@ -60,30 +67,25 @@ export function connector(start: Assignment | State): Promise<never> {
 function firstState(assignment: Assignment): State {
   const before = assignment.inherited?.state as State | undefined;
   const poller = before?.poller ?? inheritedPoller(assignment, Date.now());
-  return { version: 1, controls: newControls(assignment, before?.controls), poller, answered: null };
+  const controls = newControls(assignment, before?.controls);
+  return { version: 1, controls, poller, answered: null, watch: before?.watch };
 }
 
 /** Sleeps through the polls that bring nothing, and goes on with the first that does. */
-async function restWatched(state: State, inbox: Inbox): Promise<void> {
-  const { assignment } = state.controls;
-  requireOwnPoll(state.poller);
-  const ended = await leaveToWatcher({ assignment, poller: state.poller, memo: memoOf(state) }, inbox);
-  if (!ended) return;
-  const { handback, taskQueue } = ended;
-  state.poller = afterWatch(state.poller, handback, assignment.plan.schedule);
-  if (!('poller' in handback)) return;
-
-  if (handback.failed) {
-    state.poller.quietPolls = 0;
-    await step(state, { failed: handback.failed });
-  } else if (handback.hasPages && inbox.isEmpty) {
-    inbox.publish(memoOf(state));
-    await inbox.interruptibly(() => step(state, { taskQueue }));
-  }
+async function restWatched(state: State, watch: WatchReceipt, inbox: Inbox): Promise<void> {
+  const { schedule } = state.controls.assignment.plan;
+  inbox.publish(memoOf(state));
+  const handback = await awaitHandback(watch, schedule, inbox);
+  state.poller = afterWatch(state.poller, handback, schedule, Date.now());
+  state.watch = undefined;
+  if (handback.readOn === undefined) return;
+  // What the API has answered is delivered even before a command is obeyed, as it may not be given twice.
+  inbox.publish(memoOf(state));
+  await inbox.interruptibly(() => step(state, { readOn: handback.readOn, isBrief: !inbox.isEmpty }));
 }
 
 /** Takes the poll one fetch further, beginning or ending it as needed. */
-async function step(state: State, lead?: Lead): Promise<void> {
+async function step(state: State, takeover?: Pick<FetchInput, 'readOn' | 'isBrief'>): Promise<void> {
   const { poller, controls } = state;
   const { device, plan } = controls.assignment;
   const { schedule } = plan;
@@ -91,7 +93,7 @@ async function step(state: State, lead?: Lead): Promise<void> {
   const pass = nextPass(poller, poll, schedule, uuid4);
   if (!pass) return finish(state, poll);
 
-  const input = {
+  const result = await fetchPages({
     device,
     connector: plan.name,
     config: configRefOf(controls.assignment),
@@ -101,8 +103,8 @@ async function step(state: State, lead?: Lead): Promise<void> {
     backlog: backlogOf(poller, poll, schedule),
     request: poll.request,
     isRepeat: pass.sweeping,
-  };
-  const result = await fetchPages(input, lead);
+    ...takeover,
+  });
   const failure = recordFetch(poller, poll, pass, result, schedule, Date.now());
   if (failure) finish(state, poll, { ...failure, atStoredCursor: schedule.persistent && !!pass.progress.position });
   else if (!nextPass(poller, poll, schedule, uuid4)) finish(state, poll);
@@ -113,35 +115,18 @@ function finish(state: State, poll: Poll, failure?: FailureReport): void {
   const { device, plan, file } = controls.assignment;
   const now = Date.now();
   endPoll(poller, poll, plan.schedule, now, failure);
-  if (poller.version) countQuietPoll(poller, poll);
+  if (poller.version) countOwnPoll(poller, poll);
   state.answered = poll.request ?? state.answered;
-
-  const { span: window, counts, pages, ending, expired, sweepFailure, warning } = poll;
-  const doubts = doubtsIn(poller.coverage).filter(({ to }) => window && to > window.from);
-  report.poll({
-    device,
-    connector: plan.name,
-    file,
-    window,
-    counts,
-    pages,
-    ending,
-    gaps: [...(expired ? [expired] : []), ...doubts],
-    failure,
-    sweepFailure,
-    warning,
-    durationMs: now - poll.beganAt,
-    nextPollInMs: poller.dueAt - now,
-  });
+  report.poll(reportOfPoll({ device, connector: plan.name, file }, poller, poll, now));
 }
 
 function carryOut(command: Command, { controls, poller }: State): void {
   const before = controls.assignment;
   obey(controls, command);
-  requireOwnPoll(poller);
   const { plan } = controls.assignment;
   const now = Date.now();
 
+  if (command.name !== 'assign') requireOwnPolls(poller);
   if (command.name === 'cursor') moveCursor(poller, command.move, plan.schedule, now);
   if (command.name === 'assign') reassign(poller, before, controls.assignment, now);
   if (command.name === 'allow' && poller.pass) poller.pass.allowedAfter = poller.pass.progress.pages;
@@ -157,14 +142,16 @@ function reassign(poller: Poller, before: Assignment, { plan, config, request }:
   if (plan.identity !== before.plan.identity) dropPosition(poller);
   if (poller.pass) poller.pass.request ??= plan.former?.request;
   if (plan.schedule.trustsTotals === false) poller.coverage = withoutDoubts(poller.coverage, 'total');
-  if (config.revision !== before.config.revision)
+  if (config.revision !== before.config.revision) {
     Object.assign(poller, { sweepFailure: undefined, warning: undefined });
+    requireOwnPolls(poller);
+  }
 
   if (request) requestPoll(poller, plan.schedule, request, now);
   if (config.revision !== before.config.revision || poller.failure) hurry(poller, now);
 }
 
-function memoOf({ controls, poller, answered }: State): ConnectorMemo {
+function memoOf({ controls, poller, answered, watch }: State): ConnectorMemo {
   const { cursor, counts, coverage, lastSuccessAt, lastEventAt, failure, failedPolls, pass } = poller;
   const { identity, endpoint, schedule } = controls.assignment.plan;
   const parked = parkedAs(controls);
@@ -189,6 +176,7 @@ function memoOf({ controls, poller, answered }: State): ConnectorMemo {
     warning: poller.warning,
     expectEventsWithinMs: schedule.expectEventsWithinMs,
     answered,
+    watch: watch && { id: watch.id, watcher: watch.watcher },
     commands: controls.commands,
   };
 }

@@ -68,8 +68,8 @@ export function obey(controls: Controls, command: Command): void {
 }
 
 export class Inbox {
-  /** Hears of the end of a watch, which is no command. */
-  onWake?: (handback: Handback) => void;
+  /** The ends of watches, which are no commands. */
+  readonly handbacks: Handback[] = [];
   readonly #commands: Command[] = [];
   #running?: CancellationScope;
   #published = '';
@@ -87,7 +87,7 @@ export class Inbox {
       assign: checked(isFit, assign),
       retire: checked(isRetirement, (as) => this.put({ name: 'retire', as })),
       cursor: checked(isCursorMove, (move) => this.put({ name: 'cursor', move })),
-      wake: checked(isHandback, (handback) => this.onWake?.(handback)),
+      wake: checked(isHandback, (handback) => void this.handbacks.push(handback)),
     });
     if (first && !isCurrent()) assign(first);
 

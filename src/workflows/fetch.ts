@@ -19,26 +19,25 @@ const activities = proxyActivities<Activities>({
   cancellationType: 'WAIT_CANCELLATION_COMPLETED',
 });
 
-/** What a watch knows of the fetch that follows it: that its try has failed, or which worker has its first pages. */
-export interface Lead {
-  failed?: FetchResult;
-  taskQueue?: string;
-}
-
 /** Delivers the next pages of a pass. However the activity ends, this resolves with how far it got. */
-export async function fetchPages(input: FetchInput, { failed, taskQueue }: Lead = {}): Promise<FetchResult> {
-  const result = failed ?? (await settled(input, taskQueue));
+export async function fetchPages(input: FetchInput): Promise<FetchResult> {
+  const result = await settled(input);
   const { failure, failures: tries, pauseMs } = result;
   if (failure && pauseMs !== undefined)
     report.retry({ device: input.device, connector: input.connector, failure, tries, pauseMs });
   return result;
 }
 
-async function settled(input: FetchInput, taskQueue?: string): Promise<FetchResult> {
+async function settled(input: FetchInput): Promise<FetchResult> {
   const { window, progress, failures } = input.pass;
   const page = progress.pages > 0 ? `, from page ${progress.pages + 1}` : '';
   const summary = `${input.isRepeat ? 'Sweep ' : ''}${describeWindow(window)}${page}`;
-  const place = taskQueue === undefined ? {} : { taskQueue, scheduleToStartTimeout: 2000 };
+  // If that worker has died, its read has too, and the next fetch may go to any other.
+  const place = input.readOn && {
+    taskQueue: input.readOn,
+    scheduleToStartTimeout: 5000,
+    retry: { maximumAttempts: 1 },
+  };
   try {
     return await activities.fetchPages.executeWithOptions({ summary, ...place }, [input]);
   } catch (error) {

@@ -3,42 +3,52 @@ import { condition, proxyActivities, proxyLocalActivities, uuid4, workflowInfo }
 import type { Activities } from '../activities/index.js';
 import type { Assignment } from '../model/plan.js';
 import type { Poller } from '../model/poller.js';
-import type { ConnectorMemo } from '../model/status.js';
-import { watchLengthMs, type Handback } from '../model/watch.js';
+import type { Schedule } from '../model/schedule.js';
+import { OWN_POLLS, requireOwnPolls, watchLengthMs, type Handback, type WatchReceipt } from '../model/watch.js';
 import { MINUTE } from '../model/window.js';
 import { configRefOf, type Inbox } from './controls.js';
 
-/** A command waits no longer for a worker that may be dead. What the watch has read is then read again. */
-const RECALL_PATIENCE = '700ms';
+/** A command waits no longer for a worker that may be dead. What it has read since its last heartbeat is read again. */
+const RECALL_PATIENCE = '1s';
 
-const { beginWatch } = proxyLocalActivities<Activities>({ startToCloseTimeout: '30s', retry: { maximumAttempts: 1 } });
+const local = proxyLocalActivities<Activities>({ startToCloseTimeout: '30s', retry: { maximumAttempts: 1 } });
 
-/** Resolves with nothing if no worker took the watch, or none gave it back. A command ends it. */
-export async function leaveToWatcher(
-  { assignment, poller, memo }: { assignment: Assignment; poller: Poller; memo: ConnectorMemo },
+/** Resolves with nothing if the worker does not take it. The workflow then makes the next polls itself. */
+export async function beginWatch(
+  assignment: Assignment,
+  poller: Poller,
   inbox: Inbox,
-): Promise<{ handback: Handback; taskQueue: string } | undefined> {
-  const { name: connector, schedule } = assignment.plan;
-  const id = uuid4().slice(0, 13);
-  const { workflowId } = workflowInfo();
-  const order = { id, workflowId, device: assignment.device, connector, config: configRefOf(assignment) };
-  let handback: Handback | undefined;
-  inbox.onWake = (given) => void (given.id === id && (handback ??= given));
+): Promise<WatchReceipt | undefined> {
+  const { device, plan } = assignment;
+  const names = { id: uuid4().slice(0, 13), workflowId: workflowInfo().workflowId, device, connector: plan.name };
+  inbox.handbacks.length = 0;
+  const answer = await local
+    .beginWatch({ ...names, config: configRefOf(assignment), schedule: plan.schedule, poller })
+    .catch(() => OWN_POLLS.usually);
+  if (typeof answer !== 'number') return answer;
+  requireOwnPolls(poller, answer);
+  return undefined;
+}
 
-  const receipt = await beginWatch({ ...order, schedule, poller }).catch(() => null);
-  if (!receipt) return undefined;
-  const { watcher, taskQueue } = receipt;
-  inbox.publish({ ...memo, watch: { id, watcher } });
-  await condition(() => !!handback || !inbox.isEmpty, watchLengthMs(schedule) + schedule.intervalMs + MINUTE);
+/** Sleeps until the watch ends. A command ends it, and so does a timer, should both watcher and worker be gone. */
+export async function awaitHandback(watch: WatchReceipt, schedule: Schedule, inbox: Inbox): Promise<Handback> {
+  const given = (): Handback | undefined =>
+    inbox.handbacks.find(({ id }) => id === watch.id) ??
+    // Its last roster may name an earlier watch of this workflow, whose sighting says nothing of this one.
+    (inbox.handbacks.some(({ gone }) => gone === watch.watcher) ? { id: watch.id } : undefined);
+  if (!given() && inbox.isEmpty)
+    await condition(() => !!given() || !inbox.isEmpty, watchLengthMs(schedule) + schedule.intervalMs + MINUTE);
+  const unasked = given();
+  if (unasked) return unasked;
 
-  if (!handback) {
-    // It stays scheduled after the patience has run out, so that a worker that is only slow still stops polling.
-    const { endWatch } = proxyActivities<Activities>({ taskQueue, scheduleToCloseTimeout: '1m' });
-    void endWatch(id).then(
-      (given) => (handback ??= given ?? undefined),
-      () => {},
-    );
-    await condition(() => !!handback, RECALL_PATIENCE);
-  }
-  return handback && { handback, taskQueue };
+  const { isLive, ...known } = await local.endWatch(watch).catch(() => ({ id: watch.id, isLive: true }));
+  if (!isLive) return known;
+  // It stays scheduled after the patience has run out, so that a worker that is only slow still stops polling.
+  const remote = proxyActivities<Activities>({ taskQueue: watch.taskQueue, scheduleToCloseTimeout: '1m' });
+  remote.endWatch(watch).then(
+    (handback) => inbox.handbacks.push(handback),
+    () => {},
+  );
+  await condition(() => !!given(), RECALL_PATIENCE);
+  return given() ?? known;
 }

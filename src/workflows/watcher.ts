@@ -1,15 +1,15 @@
-import { proxyActivities, upsertMemo } from '@temporalio/workflow';
+import { proxyActivities, upsertMemo, workflowInfo } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
-import { WATCHER_ACTIVITY } from '../model/watch.js';
+import { WATCHER_ACTIVITY, WATCHER_TIMEOUT_MS, type Handback, type Sighting } from '../model/watch.js';
 import { signal } from './members.js';
 import { outlastingCancel } from './signals.js';
 
-const AT_ONCE = 200;
+const AT_ONCE = 100;
 
 const { outliveWatcher } = proxyActivities<Activities>({
   activityId: WATCHER_ACTIVITY,
   startToCloseTimeout: '3650 days',
-  heartbeatTimeout: '6s',
+  heartbeatTimeout: WATCHER_TIMEOUT_MS,
   retry: { initialInterval: '100ms', backoffCoefficient: 1 },
 });
 
@@ -19,10 +19,11 @@ export function watcher(): Promise<void> {
     const roster = await outliveWatcher();
     // For `status`, until each connector has taken over.
     upsertMemo({ roster });
-    const waiting = Object.entries(roster.sightings).sort(([, a], [, b]) => a.dueAt - b.dueAt);
-    while (waiting.length > 0) {
-      const some = waiting.splice(0, AT_ONCE);
-      await Promise.all(some.map(([id, sighting]) => signal(sighting.workflowId, 'wake', { id, sighting })));
-    }
+    const latest = new Map<string, Handback & { sighting: Sighting }>();
+    for (const [id, sighting] of Object.entries(roster.sightings))
+      if (sighting) latest.set(sighting.workflowId, { id, sighting, gone: workflowInfo().workflowId });
+    const waiting = [...latest.values()].sort((a, b) => a.sighting.dueAt - b.sighting.dueAt);
+    while (waiting.length > 0)
+      await Promise.all(waiting.splice(0, AT_ONCE).map((each) => signal(each.sighting.workflowId, 'wake', each)));
   });
 }
