@@ -57,6 +57,7 @@ export class Fetcher {
       tenant: device.tenant,
       connector: connector.name,
       streamName: connector.streamName,
+      eventTime: connector.eventTime,
       routing: device.routing,
       store,
       connections,

@@ -36,9 +36,9 @@ export async function resendAll(
   try {
     for (const { device, connector, range } of orders) {
       const { name, tenant, routing, secrets } = device;
-      const { streamName } = device.connectors.find((each) => each.name === connector) ?? {};
+      const { streamName, eventTime } = device.connectors.find((each) => each.name === connector) ?? {};
       const resender = { device: name, tenant, connector, streamName, routing, store, leases, connections, dataDir };
-      const { sent, kept } = await resendLetters({ ...resender, http: { ...services, secrets } }, range);
+      const { sent, kept } = await resendLetters({ ...resender, eventTime, http: { ...services, secrets } }, range);
       if (sent + kept.size > 0)
         rows.push({ device: name, connector, sent, kept: Array.from(kept, ([reason, count]) => ({ count, reason })) });
     }

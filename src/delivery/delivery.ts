@@ -1,20 +1,23 @@
 import type { HttpContext } from '../http/context.js';
 import { digestEvents } from '../json/digest.js';
+import type { JsonPath } from '../json/path.js';
 import { Failure } from '../model/failure.js';
 import { pagesIn, type BadRecord, type Page, type Position } from '../model/page.js';
 import type { Pass } from '../model/pass.js';
 import { addCounts, NO_COUNTS, type Counts, type PartlyDelivered, type Progress } from '../model/progress.js';
 import type { Sealed } from '../model/sealed.js';
 import type { Window } from '../model/window.js';
+import { counted } from '../model/wording.js';
 import type { Connections } from './connections.js';
 import { DeadLetterFile } from './dead-letters/file.js';
 import type { DedupeFilter, Fresh } from './dedupe.js';
+import { eventTimeOf } from './event-time.js';
 import { Journal, type Refusals } from './journal.js';
 import type { DeadLetter } from './load.js';
 import type { Origin } from './pipelines/draft.js';
 import type { Routing } from './routing.js';
 import type { LocalStore } from './store/local.js';
-import { BROKEN_AFTER, TargetBatch } from './target-batch.js';
+import { BROKEN_AFTER, TargetBatch, type Sources } from './target-batch.js';
 import type { Stream } from './target.js';
 import { routeInPool } from './work/pool.js';
 import { blaming, Writers } from './writers.js';
@@ -32,6 +35,7 @@ export interface DeliveryOptions {
   tenant?: string;
   connector: string;
   streamName?: string;
+  eventTime?: JsonPath;
   dedupe?: DedupeFilter;
   /** The window decides what the source yields, so to read it again brings the same events. */
   isWindowed?: boolean;
@@ -48,6 +52,8 @@ export interface DeliveryOptions {
   seal(position: Position): Sealed<Position>;
   /** No number of dead letters holds the cursor. */
   acceptsDeadLetters?: boolean;
+  /** In a resend: what was known of each event of the page when it became a dead letter. */
+  earlier?: Pick<DeadLetter, 'table' | 'eventTime'>[];
   /** Sees the dead letters of each page, and returns those that are to be written. */
   screen?(letters: DeadLetter[]): DeadLetter[];
 }
@@ -108,10 +114,11 @@ export class Delivery {
   }
 
   async deliver(page: Page): Promise<void> {
-    const { dedupe } = this.options;
+    const { dedupe, earlier } = this.options;
     const { events, badRecords = [] } = page;
     if (!dedupe || events.length + badRecords.length === 0) {
-      this.journal.commit(await this.#handOver(page, { load: { events }, badRecords }));
+      const load = { events, tables: earlier?.map(({ table }) => table) };
+      this.journal.commit(await this.#handOver(page, { load, badRecords }));
     } else {
       await dedupe.inTurn(page, this.stream.http.signal, async (fresh, seenKeys) => {
         const checkpoint = await this.#handOver(page, fresh);
@@ -135,10 +142,10 @@ export class Delivery {
     const originOf = originsOf(page, { device, tenant, connector, window: this.window });
     const routed = await routeInPool(routing, fresh.load, originOf, this.stream.http.signal);
     const settled = settledBefore(page, partly);
-    const nameOf = this.#namer(page, fresh.keys);
+    const sources = { nameOf: this.#namer(page, fresh.keys), timeOf: this.#timer(page, originOf) };
     const batches = [...routed.loads].map(([name, load]) => {
       const standing = { from: settled.get(name) ?? 0, refusals: refusals[name] ?? 0, isAllowed };
-      return new TargetBatch(name, load, standing, nameOf);
+      return new TargetBatch(name, load, standing, sources);
     });
     const failures: unknown[] = [];
     const note = (error: unknown): void => void failures.push(error);
@@ -156,6 +163,7 @@ export class Delivery {
       this.deadLetters.write(letters, (source) => originOf(source).window),
     ).then(() => true, note);
 
+    this.#warnOfDiscarded(batches);
     const counts = addCounts(before.counts, { ...NO_COUNTS, deadLetters: areKept ? letters.length : 0 });
     const common = { ...before, sequence: before.sequence + 1, request };
     if (failures.length > 0) {
@@ -180,6 +188,14 @@ export class Delivery {
     return { progress: inLastWindow(progress, page, this.window), refusals };
   }
 
+  #warnOfDiscarded(batches: TargetBatch[]): void {
+    const { observer, secrets } = this.options.http;
+    for (const { target, discarded } of batches.filter((batch) => batch.discarded.count > 0)) {
+      const what = `${counted(discarded.count, 'event')} without saying which`;
+      observer?.warned?.(`Target "${target}" has discarded ${what}: ${secrets.excerpt(discarded.reason ?? '')}`);
+    }
+  }
+
   #sealed(position: Position | null): Sealed<Position> | null {
     const sealed = position && this.options.seal(position);
     if (!sealed || sealed.length <= MAX_POSITION_KB * 1024) return sealed;
@@ -188,11 +204,20 @@ export class Delivery {
   }
 
   /** An event is named by its dedupe key, or else by its content and the place of its page. */
-  #namer({ events }: Page, keys?: Fresh['keys']): (source: number) => string {
+  #namer({ events }: Page, keys?: Fresh['keys']): Sources['nameOf'] {
     const { device, connector, pass, isWindowed } = this.options;
     const reading = isWindowed ? `${this.window.from}-${this.window.to}` : pass.id.slice(0, 36);
     const place = `${device}/${connector} ${reading} ${this.progress.counts.events}`;
     return (source) => keys?.[source] ?? `${place} ${events[source]!.toString()}`;
+  }
+
+  #timer({ events }: Page, originOf: (source: number) => Origin): Sources['timeOf'] {
+    const { eventTime, earlier } = this.options;
+    const now = Date.now();
+    return (source, shaped) =>
+      earlier?.[source]!.eventTime ??
+      eventTimeOf(events[source]!, shaped, eventTime) ??
+      Math.min(originOf(source).window.to, now);
   }
 
   async close(): Promise<void> {

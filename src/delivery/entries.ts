@@ -21,6 +21,7 @@ const common = {
 export const targetEntry = z.strictObject({
   ...common,
   type: z.enum(Object.keys(TARGET_TYPES) as (keyof typeof TARGET_TYPES)[]),
+  raw: z.boolean().default(false).describe('Get events that have skipped the data collection rule.'),
   properties: z.unknown().optional(),
 });
 

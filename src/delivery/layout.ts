@@ -5,6 +5,7 @@ import { parse } from '../schema/parse.js';
 import type { Scope } from '../schema/scope.js';
 import { lookUp, notKnown } from '../schema/spelling.js';
 import { references, routeEntry, targetEntry } from './entries.js';
+import { compileTarget, type Resolve } from './own-secrets.js';
 import { pipelineEntry, Pipelines } from './pipelines/pipelines.js';
 import { inOrder, type Step } from './pipelines/processor.js';
 import type { Route, Routing } from './routing.js';
@@ -64,6 +65,7 @@ export class Layout {
     private readonly sections: DeliverySections,
     private readonly site: Recipe['site'],
     scope: Scope,
+    resolve?: Resolve,
   ) {
     const { targets, routes, pipelines } = sections;
     this.#declared = sectionOf('target', targetEntry, targets.length > 0 ? targets : [DEFAULT_TARGET], scope);
@@ -72,8 +74,9 @@ export class Layout {
 
     for (const [name, { entry, scope: here }] of this.#declared) {
       if (!entry?.status) continue;
-      const target = TARGET_TYPES[entry.type].compile(entry.properties, { ...site, name }, here.at('properties'));
-      if (target) this.#targets.set(name, target);
+      const { type, properties, raw } = entry;
+      const target = compileTarget(TARGET_TYPES[type], properties, { ...site, name }, here.at('properties'), resolve);
+      if (target) this.#targets.set(name, { ...target, isRaw: raw || target.isRaw });
       this.#targetPipelines.set(name, this.#chain(entry.pipelines, here));
     }
     if (routes.length > 0) this.#routes = this.#compileRoutes(sectionOf('route', routeEntry, routes, scope));

@@ -21,6 +21,8 @@ export interface DeadLetter {
   target?: string;
   /** Of a row that a target refused. */
   table?: string;
+  /** Of an event that a target refused, whose pipelines may have removed the field that told it. */
+  eventTime?: number;
 }
 
 export interface Routed {

@@ -6,6 +6,7 @@ import type { HttpContext } from '../http/context.js';
 import { exchange } from '../http/endpoint.js';
 import { describeRequest, originOf, type HttpRequest } from '../http/request.js';
 import type { HttpResponse } from '../http/response.js';
+import { certificatesOf, tlsBlock } from '../http/tls.js';
 import { isObject, parseContainer, type JsonObject } from '../json/value.js';
 import { Failure } from '../model/failure.js';
 import { SECOND } from '../model/window.js';
@@ -13,16 +14,27 @@ import { SECOND } from '../model/window.js';
 export const connection = z.object({
   timeout: z.number().positive().max(3600).default(30).describe('Seconds to wait for an answer.'),
   insecure_skip_verify: z.boolean().default(false).describe('Accept any certificate.'),
+  tls: tlsBlock.optional(),
+  use_compression: z.boolean().default(false).describe('Send requests as gzip.'),
 });
 
-export function transportOf({ timeout, insecure_skip_verify }: z.output<typeof connection>): Transport {
-  return { ...DEFAULT_TRANSPORT, timeoutMs: timeout * SECOND, insecure: insecure_skip_verify };
+/** With what `submit` needs to know beyond the transport itself. Logins use the same one, and are never compressed. */
+export type ReceiverTransport = Transport & { compressesEvents?: boolean };
+
+export function transportOf(given: z.output<typeof connection>): ReceiverTransport {
+  return {
+    ...DEFAULT_TRANSPORT,
+    timeoutMs: given.timeout * SECOND,
+    insecure: given.insecure_skip_verify || given.tls?.insecure_skip_verify === true,
+    certificates: certificatesOf(given.tls),
+    compressesEvents: given.use_compression,
+  };
 }
 
 export interface Receiver {
   url: string;
   auth: Auth;
-  transport: Transport;
+  transport: ReceiverTransport;
 }
 
 /** Resolves with a response of any status, its body read. */
@@ -31,7 +43,7 @@ export async function submit(
   given: Partial<HttpRequest>,
   http: HttpContext,
 ): Promise<HttpResponse> {
-  const request = { method: 'POST', url, headers: {}, ...given };
+  const request = { method: 'POST', url, headers: {}, isCompressed: transport.compressesEvents, ...given };
   const response = await exchange({ origins: [originOf(url)], auth, transport }, request, http);
   await response.bytes();
   if (response.request.method === request.method) return response;

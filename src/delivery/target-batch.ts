@@ -29,20 +29,28 @@ export interface Standing {
   isAllowed: boolean;
 }
 
+/** What only the page knows of an event. `source` is its index there. */
+export interface Sources {
+  nameOf(source: number): string;
+  /** `shaped` is what the target gets of it. */
+  timeOf(source: number, shaped: Buffer): number;
+}
+
 export class TargetBatch implements Batch {
   readonly events: Buffer[];
+  /** What the target has thrown away without naming it, and the last reason that it gave. */
+  readonly discarded: { count: number; reason?: string } = { count: 0 };
   readonly #rejected = new Map<number, string>();
   /** How many events of the load an earlier try dealt with. */
   readonly #skipped: number;
   #settled = 0;
   #ids?: string[];
 
-  /** `nameOf` names an event by its index in the page. */
   constructor(
     readonly target: string,
     private readonly load: Load,
     private readonly standing: Standing,
-    private readonly nameOf: (source: number) => string,
+    private readonly page: Sources,
   ) {
     const { from } = standing;
     this.#skipped = load.sources ? load.sources.filter((source) => source < from).length : from;
@@ -56,7 +64,7 @@ export class TargetBatch implements Batch {
   idOf(index: number): string {
     const twins = new Map<string, number>();
     this.#ids ??= this.load.events.map((_, each) => {
-      const name = this.nameOf(sourceOf(this.load, each));
+      const name = this.page.nameOf(sourceOf(this.load, each));
       twins.set(name, (twins.get(name) ?? 0) + 1);
       return hash('sha256', `${twins.get(name)} ${name}`, 'base64url').slice(0, 27);
     });
@@ -67,6 +75,10 @@ export class TargetBatch implements Batch {
     return this.load.tables?.[this.#skipped + index];
   }
 
+  timeOf(index: number): number {
+    return this.page.timeOf(sourceOf(this.load, this.#skipped + index), this.events[index]!);
+  }
+
   settle(count: number): void {
     this.#settled = Math.max(this.#settled, count);
   }
@@ -75,11 +87,15 @@ export class TargetBatch implements Batch {
     this.#rejected.set(index, reason);
   }
 
+  discard(count: number, reason: string): void {
+    if (count > 0) Object.assign(this.discarded, { count: this.discarded.count + count, reason });
+  }
+
   /** After the target's flush. Returns its refusals in a row, and throws if they show that it is broken. */
   finish(): number {
-    const [reason] = this.#rejected.values();
-    const hasTaken = this.isTrusted || this.#rejected.size < this.events.length;
-    const refusals = hasTaken ? 0 : this.standing.refusals + this.#rejected.size;
+    const [reason = this.discarded.reason] = this.#rejected.values();
+    const refused = this.#rejected.size + this.discarded.count;
+    const refusals = this.isTrusted || refused < this.events.length ? 0 : this.standing.refusals + refused;
     if (refusals >= BROKEN_AFTER && reason !== undefined) throw new TakesNothing(refusals, reason);
     this.#settled = this.events.length;
     return refusals;
@@ -87,8 +103,8 @@ export class TargetBatch implements Batch {
 
   /** After a failure. Refusals count only from a target that has taken something, and what was not flushed is lost. */
   abandon(isDurable: boolean): void {
-    const refused = [...this.#rejected.keys()].filter((index) => index < this.#settled).length;
-    if (!isDurable || (refused === this.#settled && !this.isTrusted)) this.#settled = 0;
+    const refused = [...this.#rejected.keys()].filter((index) => index < this.#settled).length + this.discarded.count;
+    if (!isDurable || (refused >= this.#settled && !this.isTrusted)) this.#settled = this.discarded.count = 0;
   }
 
   /** The first event of the page that the target has not dealt with, if there is one. */
@@ -107,6 +123,7 @@ export class TargetBatch implements Batch {
         stage: 'target',
         target: this.target,
         table: this.tableOf(index),
+        eventTime: this.timeOf(index),
       }));
   }
 }

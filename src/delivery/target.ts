@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import type { HttpContext } from '../http/context.js';
+import { withPemFiles } from '../http/tls.js';
 import { fingerprint } from '../json/digest.js';
 import { parse } from '../schema/parse.js';
 import type { Scope } from '../schema/scope.js';
@@ -13,10 +14,14 @@ export interface Batch {
   idOf(index: number): string;
   /** The table that a data collection rule made an event for. */
   tableOf(index: number): string | undefined;
+  /** When an event happened, in epoch milliseconds. It is read from the event when asked for, so ask part by part. */
+  timeOf(index: number): number;
   /** The first `count` events are durable or rejected, so a failure further on need not bring them again. */
   settle(count: number): void;
   /** The target will never take this event. It becomes a dead letter. */
   reject(index: number, reason: string): void;
+  /** The target has thrown away this many events of a request that it took, and does not say which. */
+  discard(count: number, reason: string): void;
   /** There is no need to find out whether the target takes anything at all: it has, or a person has said so. */
   readonly isTrusted: boolean;
 }
@@ -43,6 +48,8 @@ export interface Writer {
 /** A target that is open. A worker opens it once, for all of its connectors, and closes it when idle or at shutdown. */
 export interface Connection {
   writer(stream: Stream): Writer | Promise<Writer>;
+  /** Tries the address and the credential, and writes no event. Resolves with what it has found out, if anything. */
+  check?(stream: Omit<Stream, 'journal'>): Promise<string | undefined>;
   close?(): Promise<void>;
 }
 
@@ -53,7 +60,7 @@ export interface Target {
   open(): Connection | Promise<Connection>;
   /** While there is a backlog, it wants pages and windows gathered into one batch, up to this size or age. */
   gather?: Gathering;
-  /** It wants events that have skipped the data collection rule, whatever its entry says. */
+  /** It gets events that have skipped the data collection rule: by its nature, or because its entry says `raw`. */
   isRaw?: boolean;
   /** For jobs, if it can also update and delete what it holds. */
   index?: DocumentIndex;
@@ -82,7 +89,8 @@ export function defineTarget<Schema extends z.ZodType>(
 ): TargetType {
   return {
     properties,
-    compile(written, site, scope) {
+    compile(given, site, scope) {
+      const written = withPemFiles(given, site.baseDir, scope);
       const parsed = parse(properties, written ?? {}, scope);
       if (parsed === undefined) return undefined;
       return {
@@ -95,6 +103,9 @@ export function defineTarget<Schema extends z.ZodType>(
 }
 
 /** `open` for a target that keeps no connection of its own, and whose `write` is durable. */
-export function writing(write: (batch: Batch, stream: Stream) => Promise<void>): Target['open'] {
-  return () => ({ writer: (stream) => ({ write: (batch) => write(batch, stream) }) });
+export function writing(
+  write: (batch: Batch, stream: Stream) => Promise<void>,
+  check?: Connection['check'],
+): Target['open'] {
+  return () => ({ writer: (stream) => ({ write: (batch) => write(batch, stream) }), check });
 }

@@ -1,10 +1,14 @@
 // One request over the wire: connections, proxies, timeouts, compression and the size limit.
+import { readFile } from 'node:fs/promises';
 import { pipeline, type Readable, type Transform } from 'node:stream';
-import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
+import { promisify } from 'node:util';
+import { createBrotliDecompress, createUnzip, gzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
 import { codeOf, Failure, messageOf } from '../model/failure.js';
 import { describeRequest, originOf, requestTarget, type HttpRequest } from './request.js';
 import { HttpResponse, type ResponseBody } from './response.js';
+import type { Certificates } from './tls.js';
 
 export const MEGABYTE = 1024 * 1024;
 
@@ -14,6 +18,7 @@ export interface Transport {
   maxBytes: number;
   /** Accept any TLS certificate. */
   insecure: boolean;
+  certificates?: Certificates;
   /** What responses are written in, whatever they declare. */
   charset?: string;
 }
@@ -30,14 +35,20 @@ const DECOMPRESSORS: Record<string, () => Transform> = {
   br: createBrotliDecompress,
 };
 
-const dispatchers = new Map<boolean, Promise<Dispatcher>>();
+const dispatchers = new Map<string, Promise<Dispatcher>>();
 
-async function createDispatcher(insecure: boolean): Promise<Dispatcher> {
+async function createDispatcher({ insecure, certificates }: Transport): Promise<Dispatcher> {
   // Loaded on first use, so that commands that send nothing start quickly.
   const { EnvHttpProxyAgent } = await import('undici');
-  const tls = { rejectUnauthorized: !insecure };
+  const tls = { rejectUnauthorized: !insecure, secureContext: certificates && (await contextOf(certificates)) };
   const [httpProxy, httpsProxy] = ['HTTP_PROXY', 'HTTPS_PROXY'].map(proxyIn);
   return new EnvHttpProxyAgent({ httpProxy, httpsProxy, connect: tls, requestTls: tls });
+}
+
+/** A private authority is trusted beside the usual ones, since an API and its login may have different issuers. */
+async function contextOf({ ca, ...client }: Certificates): Promise<SecureContext> {
+  const extra = await readFile(process.env.NODE_EXTRA_CA_CERTS ?? '').catch(() => []);
+  return createSecureContext({ ...client, ca: ca && [...rootCertificates, ca, extra].flat() });
 }
 
 /** As curl reads these variables: in either letter case, and with or without a scheme. */
@@ -53,9 +64,10 @@ function proxyIn(variable: string): string {
 
 /** Resolves with a response of any status, and does not follow redirects. */
 export async function transmit(request: HttpRequest, transport: Transport, stop: AbortSignal): Promise<HttpResponse> {
-  const { insecure } = transport;
-  if (!dispatchers.has(insecure)) dispatchers.set(insecure, createDispatcher(insecure));
-  const dispatcher = await dispatchers.get(insecure)!;
+  const trust = JSON.stringify([transport.insecure, transport.certificates]);
+  if (!dispatchers.has(trust)) dispatchers.set(trust, createDispatcher(transport));
+  const dispatcher = await dispatchers.get(trust)!;
+  const compressed = request.isCompressed && request.body ? await promisify(gzip)(request.body) : undefined;
   stop.throwIfAborted();
   const flight = new Flight(request, transport, stop);
   try {
@@ -63,8 +75,13 @@ export async function transmit(request: HttpRequest, transport: Transport, stop:
       origin: originOf(request.url),
       path: requestTarget(request.url),
       method: request.method,
-      headers: { 'user-agent': 'pollard', 'accept-encoding': 'gzip', ...request.headers },
-      body: request.body,
+      headers: {
+        'user-agent': 'pollard',
+        'accept-encoding': 'gzip',
+        ...request.headers,
+        ...(compressed && { 'content-encoding': 'gzip' }),
+      },
+      body: compressed ?? request.body,
       signal: flight.signal,
       headersTimeout: 0,
       bodyTimeout: transport.timeoutMs,
@@ -145,8 +162,12 @@ class Flight {
       const message = `${what} had no complete answer within ${this.transport.timeoutMs / 1000} s.`;
       return new Failure(message, { ...traits, summary: 'timed out' });
     }
+    if (/ALERT_.*(CERTIFICATE|UNKNOWN_CA)/.test(code)) {
+      const message = `${what}: the server wants a client certificate that it trusts (${code}). Check tls.cert and tls.key.`;
+      return new Failure(message, { kind: 'network', summary: 'client certificate refused' });
+    }
     if (/CERT|SIGNATURE/.test(code)) {
-      const advice = 'Trust its issuer with NODE_EXTRA_CA_CERTS, or turn off certificate checks for this device.';
+      const advice = 'Trust its issuer with tls.ca or NODE_EXTRA_CA_CERTS, or turn off certificate checks.';
       const message = `${what}: the server's certificate is not trusted (${messageOf(error)}). ${advice}`;
       return new Failure(message, { kind: 'network', summary: 'certificate not trusted' });
     }

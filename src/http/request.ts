@@ -6,6 +6,8 @@ export interface HttpRequest {
   url: string;
   headers: Record<string, string>;
   body?: string;
+  /** The body goes over the wire as gzip. */
+  isCompressed?: boolean;
 }
 
 export const JSON_TYPE = 'application/json';

@@ -3,11 +3,12 @@ import { z } from 'zod';
 import type { Dedupe } from '../delivery/dedupe.js';
 import { DEFAULT_TRANSPORT, MEGABYTE, type Transport } from '../http/client.js';
 import { originOf, splitQuery } from '../http/request.js';
+import { certificatesOf, tlsBlock } from '../http/tls.js';
 import { fingerprint } from '../json/digest.js';
 import type { Schedule } from '../model/schedule.js';
 import type { Secrets } from '../model/secrets.js';
 import { DAY, HOUR, SECOND } from '../model/window.js';
-import { httpUrl, jsonPath, textAs } from '../schema/fields.js';
+import { httpUrl, jsonPath, optionalJsonPath, textAs } from '../schema/fields.js';
 import type { Scope } from '../schema/scope.js';
 import type { Connector } from './source.js';
 
@@ -30,6 +31,7 @@ export const settings = z.object({
     .optional()
     .describe('Drop events delivered before: true compares whole events; a JSONPath, or a list of them, is the key.'),
   dedupe_ttl: seconds.positive().optional().describe('Seconds for which a delivered event is remembered.'),
+  event_time: optionalJsonPath.describe('A JSONPath to the time of an event: ISO text, or a Unix time.'),
   lookback: seconds.optional().describe('Seconds of the recent past to read again for late events. Needs dedupe.'),
   retention: seconds.positive().optional().describe('Seconds that the API reaches back. An older cursor jumps there.'),
   expect_events_within: seconds.positive().optional().describe('Seconds of silence after which it counts as failing.'),
@@ -37,7 +39,7 @@ export const settings = z.object({
   max_response_mb: z.number().positive().optional().describe('The largest response, after decompression. Default 256.'),
   charset: charset.optional().describe('What the API writes its text in, where it declares none or the wrong one.'),
   trust_totals: z.boolean().optional().describe('False for an API that only estimates the totals that it states.'),
-  tls: z.strictObject({ insecure_skip_verify: z.boolean().optional().describe('Accept any certificate.') }).optional(),
+  tls: tlsBlock.optional(),
   workers: z.number().optional().describe('Accepted, and not applied.'),
   reuse: z.boolean().optional().describe('Accepted, and not applied.'),
 });
@@ -64,7 +66,11 @@ export const DEFAULT_INTERVAL_MS = 10 * SECOND;
 /** For a connector that reads everything in each poll. */
 export const SNAPSHOT_INTERVAL_MS = HOUR;
 
-export function scheduled(own: OwnSchedule, given: Settings, scope: Scope): Pick<Connector, 'schedule' | 'dedupe'> {
+export function scheduled(
+  own: OwnSchedule,
+  given: Settings,
+  scope: Scope,
+): Pick<Connector, 'schedule' | 'dedupe' | 'eventTime'> {
   const dedupe = dedupeOf(given);
   if (given.lookback && !dedupe)
     scope.at('lookback').error('needs dedupe, or every sweep would repeat its events. Add `dedupe: true`.');
@@ -81,7 +87,7 @@ export function scheduled(own: OwnSchedule, given: Settings, scope: Scope): Pick
   if (schedule.retentionMs !== undefined && schedule.retentionMs <= schedule.delayMs) {
     scope.at('retention').error('must be longer than the ingestion delay, or nothing could ever be read.');
   }
-  return { schedule, dedupe };
+  return { schedule, dedupe, eventTime: given.event_time };
 }
 
 export function warnOfLateEvents({ bounds, delayMs, lookbackMs }: Schedule, scope: Scope): void {
@@ -104,6 +110,7 @@ export function transportOf(given: Settings, timeoutMs = DEFAULT_TRANSPORT.timeo
     timeoutMs,
     maxBytes: given.max_response_mb === undefined ? DEFAULT_TRANSPORT.maxBytes : given.max_response_mb * MEGABYTE,
     insecure: given.tls?.insecure_skip_verify ?? false,
+    certificates: certificatesOf(given.tls),
     charset: given.charset,
   };
 }

@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { Dedupe } from '../delivery/dedupe.js';
 import type { Grant, HttpContext } from '../http/context.js';
 import type { HttpRequest } from '../http/request.js';
+import type { JsonPath } from '../json/path.js';
 import type { JsonObject } from '../json/value.js';
 import type { Page, Position } from '../model/page.js';
 import type { Schedule } from '../model/schedule.js';
@@ -42,6 +43,8 @@ export interface Connector {
   streamName?: string;
   schedule: Schedule;
   dedupe?: Dedupe;
+  /** Where its events tell when they happened. */
+  eventTime?: JsonPath;
   source: Source;
   /** Those of its grants that a person can consent to. */
   grants?: Grant[];

@@ -13,7 +13,7 @@ const NAME_IN_JOURNAL = '/dead letters';
 const EVENT_KEY = ',"event":';
 
 /** All of a line but its event. */
-export interface LetterHead extends Pick<DeadLetter, 'reason' | 'stage' | 'route' | 'target'> {
+export interface LetterHead extends Pick<DeadLetter, 'reason' | 'stage' | 'route' | 'target' | 'table' | 'eventTime'> {
   version: number;
   time: number;
   device: string;
@@ -46,7 +46,7 @@ export class DeadLetterFile {
     if (letters.length === 0) return;
     const { device, connector, http } = this.stream;
     const common = { version: 2, time: isoTime(Date.now()), device, connector };
-    const events = letters.map(({ source, event, reason, stage, route, target = null }) => {
+    const events = letters.map(({ source, event, reason, stage, route, target = null, table, eventTime }) => {
       const { from, to } = windowOf(source);
       const head = JSON.stringify({
         ...common,
@@ -55,6 +55,8 @@ export class DeadLetterFile {
         stage,
         route,
         target,
+        table,
+        eventTime: eventTime === undefined ? undefined : isoTime(eventTime),
         reason: oneLine(http.secrets.scrub(reason)),
       });
       return Buffer.from(`${head.slice(0, -1)}${EVENT_KEY}${event.toString()}}`);
@@ -86,6 +88,8 @@ export function parseLetter(line: Buffer, folder: string): LetterHead & { event:
     stage: (head.stage as DeadLetter['stage'] | undefined) ?? (isPipeline ? 'pipeline' : 'target'),
     route: head.route ?? /^route "(.*?)": /.exec(reason)?.[1],
     target: head.target ?? undefined,
+    table: head.table,
+    eventTime: Date.parse(head.eventTime ?? '') || undefined,
     reason,
     event: line.subarray(split + EVENT_KEY.length, line.lastIndexOf('}')),
   };

@@ -12,7 +12,16 @@ import { LetterRegister, type OpenLetter } from './register.js';
 
 export type Resender = Pick<
   DeliveryOptions,
-  'device' | 'tenant' | 'connector' | 'streamName' | 'routing' | 'store' | 'connections' | 'dataDir' | 'http'
+  | 'device'
+  | 'tenant'
+  | 'connector'
+  | 'streamName'
+  | 'eventTime'
+  | 'routing'
+  | 'store'
+  | 'connections'
+  | 'dataDir'
+  | 'http'
 > & {
   leases: Leases;
 };
@@ -104,6 +113,7 @@ class Resending {
       ...this.resender,
       routing,
       screen,
+      earlier: letters,
       acceptsDeadLetters: true,
       isWindowed: true,
       stream: `resend/${device}/${connector}`,
