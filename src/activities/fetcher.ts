@@ -32,7 +32,7 @@ export interface Fetch {
 
 export class Fetcher {
   /** Pages that a target did not take, by checkpoint, so that a retry need not ask the API for them again. */
-  readonly #undelivered = new Map<string, Page[]>();
+  readonly #undelivered = new Map<string, { pages: Page[]; expiry: NodeJS.Timeout }>();
 
   constructor(private readonly dependencies: Dependencies) {}
 
@@ -81,14 +81,15 @@ export class Fetcher {
       seal: (position) => keyring.seal(position),
     });
     const checkpoint = (): string => `${stream} ${pass.id} ${request} ${delivery.progress.sequence}`;
-    const undelivered = this.#undelivered.get(checkpoint()) ?? [];
-    this.#undelivered.delete(checkpoint());
+    const undelivered = this.#take(checkpoint());
 
     try {
+      await delivery.resume(undelivered);
       const { done, position: stored } = delivery.progress;
       onProgress(delivery.progress);
       if (done) return undefined;
       const deadline = Date.now() + FETCH_MS;
+      let waitedFor: WaitedFor | undefined;
       const gathering = gatheringFor(device.routing.targets);
       const read = (window: Window, position: Position | null): AsyncIterable<Page> =>
         connector.source.read({ window, position, isAwaited: input.request !== undefined, isRepeat }, http);
@@ -101,13 +102,16 @@ export class Fetcher {
           if (!gathering) return read(window, position);
           const schedule = { ...connector.schedule, ...backlog };
           const following = ({ to }: Window): Window | undefined =>
-            backlog && !delivery.progress.doubt ? nextWindow(schedule, to, backlog.to) : undefined;
-          return gathered({ ...gathering, window, position, read, after: following, mostPages: maxPages, signal });
+            backlog && !(after?.doubt ?? delivery.progress.doubt) ? nextWindow(schedule, to, backlog.to) : undefined;
+          // An API that keeps answering is not being waited for, however long the batch takes.
+          const onPage = (): void => (waitedFor === 'the API' ? onWait(waitedFor) : undefined);
+          const limits = { ...gathering, mostPages: maxPages };
+          return gathered({ ...limits, window, position, read, after: following, signal, onPage });
         },
         isEnough: (pages) => pages >= maxPages || Date.now() >= deadline,
         signal,
         onProgress,
-        onWait,
+        onWait: (on) => onWait((waitedFor = on)),
       });
     } finally {
       if (undelivered.length > 0) this.#keep(checkpoint(), undelivered);
@@ -116,7 +120,14 @@ export class Fetcher {
   }
 
   #keep(checkpoint: string, pages: Page[]): void {
-    this.#undelivered.set(checkpoint, pages);
-    setTimeout(() => this.#undelivered.delete(checkpoint), KEEP_UNDELIVERED_MS).unref();
+    const expiry = setTimeout(() => this.#take(checkpoint), KEEP_UNDELIVERED_MS).unref();
+    this.#undelivered.set(checkpoint, { pages, expiry });
+  }
+
+  #take(checkpoint: string): Page[] {
+    const { pages = [], expiry } = this.#undelivered.get(checkpoint) ?? {};
+    clearTimeout(expiry);
+    this.#undelivered.delete(checkpoint);
+    return pages;
   }
 }

@@ -8,14 +8,17 @@ import { addCounts, NO_COUNTS, type Counts, type PartlyDelivered, type Progress 
 import type { Sealed } from '../model/sealed.js';
 import type { Window } from '../model/window.js';
 import { counted } from '../model/wording.js';
+import { Checkpoints } from './checkpoints.js';
 import type { Connections } from './connections.js';
 import { DeadLetterFile } from './dead-letters/file.js';
 import type { DedupeFilter, Fresh } from './dedupe.js';
 import { eventTimeOf } from './event-time.js';
-import { Journal, type Refusals } from './journal.js';
+import { Journal, type Checkpoint } from './journal.js';
 import type { DeadLetter } from './load.js';
+import { Outbox, type AddressedParcel } from './outbox.js';
 import type { Origin } from './pipelines/draft.js';
 import type { Routing } from './routing.js';
+import type { SeenKeys } from './store/keys.js';
 import type { LocalStore } from './store/local.js';
 import { BROKEN_AFTER, TargetBatch, type Sources } from './target-batch.js';
 import type { Stream } from './target.js';
@@ -58,9 +61,10 @@ export interface DeliveryOptions {
   screen?(letters: DeadLetter[]): DeadLetter[];
 }
 
-interface Checkpoint {
-  progress: Progress;
-  refusals: Refusals;
+/** What is left to do for a page that every target has been given. */
+interface HandedOver {
+  checkpoint: Checkpoint;
+  parcels: AddressedParcel[];
 }
 
 /** Hands pages to a device's targets, and moves the checkpoint only once they all have them. */
@@ -72,6 +76,7 @@ export class Delivery {
     private readonly stream: Stream,
     private readonly writers: Writers,
     private readonly deadLetters: DeadLetterFile,
+    private readonly checkpoints: Checkpoints,
   ) {
     this.journal = stream.journal;
   }
@@ -85,16 +90,24 @@ export class Delivery {
       connector,
       streamName,
       journal,
-      http: { ...http, observer: undefined, signal: delayed(http.signal) },
+      http: {
+        ...http,
+        observer: { warned: (text: string) => http.observer?.warned?.(text) },
+        signal: delayed(http.signal),
+      },
     };
     if (journal.owedKeys) await dedupe?.store.record(journal.owedKeys, () => {});
     journal.forgetOwedKeys();
     const deadLetters = await DeadLetterFile.open(options.dataDir, stream);
+    const outbox = new Outbox(options.dataDir, options.stream);
+    outbox.keepOnly(journal.prepared?.slips ?? []);
+    const writers = await Writers.open(options.routing.targets, options.connections, stream);
     return new Delivery(
       options,
       stream,
-      await Writers.open(options.routing.targets, options.connections, stream),
+      writers,
       deadLetters,
+      new Checkpoints(journal, outbox, writers, dedupe?.store),
     );
   }
 
@@ -113,24 +126,25 @@ export class Delivery {
     return this.progress.window ?? this.options.pass.window;
   }
 
+  /** Completes a page whose parcels an earlier attempt could not send. `undelivered` are the pages that it kept. */
+  resume(undelivered: Page[]): Promise<void> {
+    return this.checkpoints.resume(undelivered);
+  }
+
   async deliver(page: Page): Promise<void> {
     const { dedupe, earlier } = this.options;
     const { events, badRecords = [] } = page;
-    if (!dedupe || events.length + badRecords.length === 0) {
-      const load = { events, tables: earlier?.map(({ table }) => table) };
-      this.journal.commit(await this.#handOver(page, { load, badRecords }));
-    } else {
-      await dedupe.inTurn(page, this.stream.http.signal, async (fresh, seenKeys) => {
-        const checkpoint = await this.#handOver(page, fresh);
-        await dedupe.store.record(seenKeys, (owed) => this.journal.commit(checkpoint, owed));
-        this.journal.forgetOwedKeys();
-      });
-    }
+    const record = async (fresh: Fresh, seenKeys?: SeenKeys): Promise<void> => {
+      const { checkpoint, parcels } = await this.#handOver(page, fresh);
+      await this.checkpoints.record(page, checkpoint, parcels, seenKeys);
+    };
+    if (dedupe && events.length + badRecords.length > 0) await dedupe.inTurn(page, this.stream.http.signal, record);
+    else await record({ load: { events, tables: earlier?.map(({ table }) => table) }, badRecords });
     if (page.last) await dedupe?.tidy(this.window);
   }
 
-  /** Resolves with the checkpoint after the page. If a target fails, what the others took is committed. */
-  async #handOver(page: Page, fresh: Fresh): Promise<Checkpoint> {
+  /** If a target fails, what the others took is committed. Parcels are dropped then, since the page may change. */
+  async #handOver(page: Page, fresh: Fresh): Promise<HandedOver> {
     const { device, tenant, connector, routing, pass, request, acceptsDeadLetters, screen } = this.options;
     const { partly, ...before } = this.progress;
     const isAllowed = acceptsDeadLetters === true || pass.allowedAfter === before.pages;
@@ -168,7 +182,7 @@ export class Delivery {
     const common = { ...before, sequence: before.sequence + 1, request };
     if (failures.length > 0) {
       const count = page.events.length;
-      for (const batch of batches) {
+      for (const batch of batches.filter(({ parcels }) => parcels.length === 0)) {
         if (areKept || batch.deadLetters.length === 0) settled.set(batch.target, batch.firstOwed ?? count);
       }
       const partly = { count, digest: digestEvents(page.events), settled: Object.fromEntries(settled) };
@@ -185,7 +199,8 @@ export class Delivery {
       ending: page.ending,
       doubt: before.doubt ?? page.doubt,
     };
-    return { progress: inLastWindow(progress, page, this.window), refusals };
+    const checkpoint = { progress: inLastWindow(progress, page, this.window), refusals };
+    return { checkpoint, parcels: batches.flatMap(({ parcels }) => parcels) };
   }
 
   #warnOfDiscarded(batches: TargetBatch[]): void {

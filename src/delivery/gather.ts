@@ -19,33 +19,38 @@ export interface Gather extends Gathering {
   after(window: Window): Window | undefined;
   mostPages: number;
   signal: AbortSignal;
+  onPage(): void;
 }
 
 /** What has been gathered is yielded before a failure is thrown, so that no page is asked for twice. */
 export async function* gathered(gather: Gather): AsyncGenerator<Page> {
   const pages = acrossWindows(gather);
   let held: WindowPage[] = [];
-  let [bytes, count, dueAt] = [0, 0, 0];
+  let [bytes, largest, count, dueAt] = [0, 0, 0, 0];
   const take = (): Page => {
     const page = merged(held);
-    [held, bytes] = [[], 0];
+    [held, bytes, largest] = [[], 0, 0];
     return page;
   };
 
   try {
     for (let coming = pages.next(); ;) {
-      const next = held.length === 0 ? await coming : await within(Math.max(dueAt - Date.now(), 0), coming);
+      // A batch is best ended by a page, when no request is in flight. But it does not wait long for one that hangs.
+      const next = held.length === 0 ? await coming : await within(dueAt + gather.ms - Date.now(), coming);
       if (next?.done) return;
       if (!next) {
         coming.catch(() => {});
-        yield take();
+        // As midway, so that the fetch does not end here and drop the page that is coming.
+        yield { ...take(), midway: true };
         continue;
       }
       const { page } = next.value;
       if (held.push(next.value) === 1) dueAt = Date.now() + gather.ms;
-      for (const event of page.events) bytes += event.length + 1;
+      gather.onPage();
+      const size = page.events.reduce((sum, event) => sum + event.length + 1, 0);
+      [bytes, largest] = [bytes + size, Math.max(largest, size)];
       count += page.midway ? 0 : 1;
-      const isFull = bytes >= gather.bytes || Date.now() >= dueAt || count >= gather.mostPages;
+      const isFull = bytes + largest > gather.bytes || Date.now() >= dueAt || count >= gather.mostPages;
       if (isFull || page.last || page.pauseMs !== undefined || gather.signal.aborted) yield take();
       coming = pages.next();
     }

@@ -5,6 +5,7 @@ import { hostname } from 'node:os';
 import { codeOf, Failure } from '../model/failure.js';
 import type { Pass } from '../model/pass.js';
 import type { Progress } from '../model/progress.js';
+import type { ParcelSlip } from './outbox.js';
 import type { SeenKeys } from './store/keys.js';
 import type { LocalStore } from './store/local.js';
 
@@ -29,6 +30,18 @@ interface Writer {
 
 export type Refusals = Partial<Record<string, number>>;
 
+export interface Checkpoint {
+  progress: Progress;
+  refusals?: Refusals;
+}
+
+/** A page that every target has, but for the parcels in the outbox. It is recorded once they have arrived. */
+export interface Prepared {
+  checkpoint: Checkpoint;
+  seenKeys?: SeenKeys;
+  slips: ParcelSlip[];
+}
+
 interface Entry {
   version: 1;
   pass: string;
@@ -40,6 +53,7 @@ interface Entry {
   refusals?: Refusals;
   /** The last page's dedupe keys, which a store on another host may not have got. */
   sighting?: SeenKeys;
+  prepared?: Prepared;
 }
 
 export class Journal {
@@ -69,6 +83,8 @@ export class Journal {
       marks: last?.marks ?? {},
       refusals: last?.refusals,
       sighting: last?.sighting,
+      // Its position was never told to anyone, so an attempt that goes on from elsewhere reads that page itself.
+      prepared: isResumed ? last.prepared : undefined,
     };
     this.owedKeys = last?.sighting;
     this.interruption = last?.writer && { isResumed, mayBeAlive: mayBeAlive(last.writer) };
@@ -81,6 +97,19 @@ export class Journal {
 
   get refusals(): Refusals {
     return this.#entry.refusals ?? {};
+  }
+
+  get prepared(): Prepared | undefined {
+    return this.#entry.prepared;
+  }
+
+  /** Names the page that comes next, alike in every attempt and on every host. */
+  get place(): string {
+    return `${this.stream} ${this.#entry.pass} ${this.progress.sequence}`;
+  }
+
+  get markedWriters(): string[] {
+    return Object.keys(this.#entry.marks);
   }
 
   markOf(writer: string): FileMark | undefined {
@@ -101,10 +130,12 @@ export class Journal {
     this.#staged[writer] = mark;
   }
 
-  commit({ progress, refusals }: Pick<Entry, 'progress' | 'refusals'>, owed?: SeenKeys): void {
-    const marks = { ...this.#entry.marks, ...this.#staged };
-    this.#record({ ...this.#entry, progress, refusals, sighting: owed, marks });
-    this.#staged = {};
+  prepare(prepared: Prepared): void {
+    this.#recordWithMarks({ prepared });
+  }
+
+  commit({ progress, refusals }: Checkpoint, owed?: SeenKeys): void {
+    this.#recordWithMarks({ progress, refusals, sighting: owed, prepared: undefined });
   }
 
   /** Says that the key store now has the last page's keys, so the journal need not keep them. */
@@ -118,6 +149,11 @@ export class Journal {
     const entry = JSON.stringify({ ...this.#entry, writer: undefined });
     // Where a later attempt has taken over, this changes nothing.
     if (isSettled && (this.#isOpen || this.interruption)) this.store.record(this.stream, this.#owner, entry);
+  }
+
+  #recordWithMarks(change: Partial<Entry>): void {
+    this.#record({ ...this.#entry, ...change, marks: { ...this.#entry.marks, ...this.#staged } });
+    this.#staged = {};
   }
 
   #record(entry: Entry): void {

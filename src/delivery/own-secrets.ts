@@ -54,8 +54,17 @@ export function compileTarget(
   }
 
   const isByTable = [...references.values()].some(({ fields }) => fields.includes('table'));
+  const variantFor: Target['variantFor'] = (stream) =>
+    JSON.stringify([sample?.variantFor?.(stream), ...Array.from(references.values(), (each) => each.render(stream))]);
   // Its references are resolved by the config that it came from, so no other config may share it.
-  return { ...sample, name: site.name, id: randomUUID(), index: undefined, open: () => family(compileFor, isByTable) };
+  return {
+    ...sample,
+    name: site.name,
+    id: randomUUID(),
+    index: undefined,
+    variantFor,
+    open: () => family(compileFor, isByTable),
+  };
 }
 
 function family(compileFor: (ingest: Ingest) => Promise<Target>, isByTable: boolean): Connection {
@@ -68,6 +77,7 @@ function family(compileFor: (ingest: Ingest) => Promise<Target>, isByTable: bool
       return {
         write: (batch) => writer.write(batch),
         flush: writer.flush?.bind(writer),
+        send: writer.send?.bind(writer),
         close: () => Promise.resolve(writer.close?.()).finally(release),
       };
     } catch (error) {
@@ -88,23 +98,25 @@ function family(compileFor: (ingest: Ingest) => Promise<Target>, isByTable: bool
 }
 
 function byTable(stream: Stream, open: (table?: string) => Promise<Writer>): Writer {
-  const writers = new Map<string | undefined, Writer>();
+  const writers = new Map<string | undefined, Promise<Writer>>();
+  const writerOf = (table?: string): Promise<Writer> => {
+    if (!writers.has(table)) writers.set(table, open(table));
+    return writers.get(table)!;
+  };
   return {
     write: (batch) =>
       writeByValue(
         batch,
         stream,
         ({ table }) => table,
-        async (part, table) => {
-          if (!writers.has(table)) writers.set(table, await open(table));
-          await writers.get(table)!.write(part);
-        },
+        async (part, table) => (await writerOf(table)).write(part),
       ),
+    send: async (parcel) => (await writerOf(parcel.table)).send!(parcel),
     async flush() {
-      for (const writer of writers.values()) await writer.flush?.();
+      for (const writer of writers.values()) await (await writer).flush?.();
     },
     async close() {
-      await Promise.allSettled([...writers.values()].map(async (writer) => writer.close?.()));
+      await Promise.allSettled([...writers.values()].map(async (writer) => (await writer).close?.()));
     },
   };
 }

@@ -64,6 +64,13 @@ export class Failover {
 
   constructor(private readonly receivers: Receiver[]) {}
 
+  /** Tries each in turn, since a spare one that is broken would otherwise show only when it is needed. */
+  async check(work: (receiver: Receiver) => Promise<string>): Promise<string> {
+    const found = new Set<string>();
+    for (const receiver of this.receivers) found.add(await work(receiver));
+    return [...found].join(' ');
+  }
+
   async use<Result>(work: (receiver: Receiver) => Promise<Result>): Promise<Result> {
     const index = this.#current;
     try {

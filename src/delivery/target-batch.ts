@@ -3,6 +3,7 @@ import { hash } from 'node:crypto';
 import { Failure } from '../model/failure.js';
 import { counted } from '../model/wording.js';
 import { sourceOf, type DeadLetter, type Load } from './load.js';
+import type { AddressedParcel, Parcel } from './outbox.js';
 import type { Batch } from './target.js';
 
 /** A target that refuses this many events and takes none between them is broken, and holds the cursor. */
@@ -38,6 +39,7 @@ export interface Sources {
 
 export class TargetBatch implements Batch {
   readonly events: Buffer[];
+  readonly parcels: AddressedParcel[] = [];
   /** What the target has thrown away without naming it, and the last reason that it gave. */
   readonly discarded: { count: number; reason?: string } = { count: 0 };
   readonly #rejected = new Map<number, string>();
@@ -85,6 +87,10 @@ export class TargetBatch implements Batch {
 
   reject(index: number, reason: string): void {
     this.#rejected.set(index, reason);
+  }
+
+  pack(parcel: Parcel): void {
+    this.parcels.push({ ...parcel, target: this.target });
   }
 
   discard(count: number, reason: string): void {

@@ -6,6 +6,7 @@ import { parse } from '../schema/parse.js';
 import type { Scope } from '../schema/scope.js';
 import type { DocumentIndex } from './document-index.js';
 import type { Journal } from './journal.js';
+import type { Parcel } from './outbox.js';
 
 export interface Batch {
   /** Each is one JSON value on one line. */
@@ -22,6 +23,8 @@ export interface Batch {
   reject(index: number, reason: string): void;
   /** The target has thrown away this many events of a request that it took, and does not say which. */
   discard(count: number, reason: string): void;
+  /** In place of writing events: the engine keeps the parcel, and gives it to `Writer.send` until that succeeds. */
+  pack(parcel: Parcel): void;
   /** There is no need to find out whether the target takes anything at all: it has, or a person has said so. */
   readonly isTrusted: boolean;
 }
@@ -42,6 +45,8 @@ export interface Writer {
   write(batch: Batch): Promise<void>;
   /** Resolves once all that was written is durable, which is when the position moves. Without it, `write` must. */
   flush?(): Promise<void>;
+  /** Stores a parcel. It may be given the same one again, even after a kill, and that must change nothing. */
+  send?(parcel: Parcel): Promise<void>;
   close?(): Promise<void>;
 }
 
@@ -62,6 +67,10 @@ export interface Target {
   gather?: Gathering;
   /** It gets events that have skipped the data collection rule: by its nature, or because its entry says `raw`. */
   isRaw?: boolean;
+  /** Where the address or the credential depends on whose events it gets: streams that share them have the same text. */
+  variantFor?(stream: Omit<Stream, 'journal'>): string | undefined;
+  /** Why it can never take the events of such a connector, if it cannot. */
+  objectionTo?(connector: Pick<Stream, 'streamName'>): string | undefined;
   /** For jobs, if it can also update and delete what it holds. */
   index?: DocumentIndex;
 }

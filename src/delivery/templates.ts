@@ -99,6 +99,7 @@ function partOf(batch: Batch, indexes: number[], nextBegins: number): Batch {
     tableOf: (index) => batch.tableOf(indexes[index]!),
     timeOf: (index) => batch.timeOf(indexes[index]!),
     reject: (index, reason) => batch.reject(indexes[index]!, reason),
+    pack: (parcel) => batch.pack(parcel),
     discard: (count, reason) => batch.discard(count, reason),
     settle: (count) => batch.settle(Math.min(indexes[count] ?? Infinity, nextBegins)),
   };

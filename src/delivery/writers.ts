@@ -1,8 +1,11 @@
 // The targets of one stream, for the length of one fetch.
 import { codeOf, Failure, messageOf } from '../model/failure.js';
 import type { Connections } from './connections.js';
+import type { AddressedParcel } from './outbox.js';
 import type { TargetBatch } from './target-batch.js';
 import type { Stream, Target, Writer } from './target.js';
+
+const PARCELS_AT_A_TIME = 4;
 
 export class Writers {
   readonly #open = new Map<string, { writer: Writer; release(): void }>();
@@ -42,6 +45,23 @@ export class Writers {
         throw error;
       }
     });
+  }
+
+  takesParcels(target: string): boolean {
+    return this.#open.get(target)?.writer.send !== undefined;
+  }
+
+  async send(parcels: AddressedParcel[]): Promise<void> {
+    for (let from = 0; from < parcels.length; from += PARCELS_AT_A_TIME) {
+      const sending = parcels
+        .slice(from, from + PARCELS_AT_A_TIME)
+        .map(({ target, ...parcel }) =>
+          blaming(`Target "${target}"`, () => this.#open.get(target)!.writer.send!(parcel)),
+        );
+      // None is left in flight after a failure.
+      await Promise.allSettled(sending);
+      await Promise.all(sending);
+    }
   }
 
   async close(): Promise<void> {

@@ -67,7 +67,8 @@ export async function transmit(request: HttpRequest, transport: Transport, stop:
   const trust = JSON.stringify([transport.insecure, transport.certificates]);
   if (!dispatchers.has(trust)) dispatchers.set(trust, createDispatcher(transport));
   const dispatcher = await dispatchers.get(trust)!;
-  const compressed = request.isCompressed && request.body ? await promisify(gzip)(request.body) : undefined;
+  const content = request.bytes ?? request.body;
+  const compressed = request.isCompressed && content ? await promisify(gzip)(content) : undefined;
   stop.throwIfAborted();
   const flight = new Flight(request, transport, stop);
   try {
@@ -81,7 +82,7 @@ export async function transmit(request: HttpRequest, transport: Transport, stop:
         ...request.headers,
         ...(compressed && { 'content-encoding': 'gzip' }),
       },
-      body: compressed ?? request.body,
+      body: compressed ?? content,
       signal: flight.signal,
       headersTimeout: 0,
       bodyTimeout: transport.timeoutMs,

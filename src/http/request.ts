@@ -6,6 +6,8 @@ export interface HttpRequest {
   url: string;
   headers: Record<string, string>;
   body?: string;
+  /** In place of `body`, for one that is no text. */
+  bytes?: Buffer;
   /** The body goes over the wire as gzip. */
   isCompressed?: boolean;
 }

@@ -2,9 +2,11 @@
 import { join } from 'node:path';
 import { isoTime, MINUTE, type Window } from '../../model/window.js';
 import { oneLine } from '../../model/wording.js';
+import { COMPRESSIONS } from '../compression.js';
+import { FileWriter } from '../file-writer.js';
 import type { DeadLetter } from '../load.js';
 import type { Stream } from '../target.js';
-import { FileWriter, folderName } from '../targets/file.js';
+import { folderName } from '../targets/file.js';
 
 const MAX_FILE_BYTES = 32 * 1024 * 1024;
 /** No target can have this name. */
@@ -38,7 +40,8 @@ export class DeadLetterFile {
 
   static async open(dataDir: string, stream: Stream): Promise<DeadLetterFile> {
     const folder = join(lettersRoot(dataDir), lettersFolder(stream.device, stream.connector));
-    return new DeadLetterFile(await FileWriter.open(folder, MAX_FILE_BYTES, NAME_IN_JOURNAL, stream.journal), stream);
+    const filing = { name: NAME_IN_JOURNAL, folder, maxSize: MAX_FILE_BYTES, compression: COMPRESSIONS.none };
+    return new DeadLetterFile(await FileWriter.open(filing, stream.journal), stream);
   }
 
   /** `windowOf` gives the window of an event by its index in the page. */

@@ -9,16 +9,24 @@ import { statusFailure } from '../../http/status.js';
 import { printJson, textOf, valueAt } from '../../json/value.js';
 import { Failure } from '../../model/failure.js';
 import { SECOND } from '../../model/window.js';
-import { headerValue, httpUrl, optionalText } from '../../schema/fields.js';
+import { headerValue, httpUrl } from '../../schema/fields.js';
 import { refusalIn, sendInParts } from '../parts.js';
 import { answerIn, connection, Failover, submit, transportOf, type Receiver } from '../receiver.js';
 import type { Refusal } from '../refusal.js';
-import { defineTarget, writing } from '../target.js';
+import { defineTarget, writing, type Batch } from '../target.js';
+import { replacing, template, writeByValue, type Ingest } from '../templates.js';
 
 /** Bad format, no event, blank event, bad indexed fields. Every other code is a fault of the token or the index. */
 const BAD_EVENT_CODES: unknown[] = [6, 12, 13, 15];
+const NO_DATA = 5;
+const NO_COLLECTOR = 'The answer is not that of an HTTP Event Collector. Check the endpoint';
+const METADATA = ['index', 'source', 'sourcetype', 'host'] as const;
+const CLOSING_BYTES = ',"time":253402300799.999}\n'.length;
 const BLANK_EVENTS = ['""', 'null', '{}'];
 const HEADERS = { 'content-type': JSON_TYPE, 'x-splunk-request-channel': randomUUID() };
+
+const text = z.string().pipe(template()).optional();
+const inIndex = replacing(/[^a-z\d_-]|^[_-]/g);
 
 const collector = z.object({
   endpoint: httpUrl.describe('The URL of the collector. Without a path, /services/collector/event is added.'),
@@ -29,10 +37,13 @@ const collector = z.object({
 const properties = z
   .object({
     endpoints: z.array(collector).min(1).describe('After a failure, the next one is tried.'),
-    index: optionalText,
-    source: optionalText,
-    sourcetype: optionalText.meta({ aliases: ['source_type'] }),
-    host: optionalText,
+    index: z
+      .string()
+      .pipe(template((value) => inIndex(value.toLowerCase())))
+      .optional(),
+    source: text,
+    sourcetype: text.meta({ aliases: ['source_type'] }),
+    host: text,
     use_ack: z
       .boolean()
       .default(false)
@@ -46,7 +57,6 @@ const properties = z
   .describe("Sends events to Splunk's HTTP Event Collector.");
 
 export const splunkTarget = defineTarget(properties, (given) => {
-  const { index, source, sourcetype, host } = given;
   const collectors = new Failover(
     given.endpoints.map(({ endpoint, token }) => ({
       url: endpoint.replace(/^([a-z]+:\/\/[^/?#]+)\/?(?=$|\?)/i, '$1/services/collector/event'),
@@ -54,21 +64,44 @@ export const splunkTarget = defineTarget(properties, (given) => {
       transport: transportOf(given),
     })),
   );
-  const opening = JSON.stringify({ index, source, sourcetype, host, event: 0 }).slice(0, -'0}'.length);
-  const overhead = Buffer.byteLength(opening) + 2;
-  const limits = { events: given.batch_size, bytes: given.max_payload_size_kb * 1024, overhead };
   const ackTimeoutMs = given.use_ack ? given.ack_timeout * SECOND : undefined;
+  // A time in the envelope would win over the one that Splunk has been asked to find.
+  const isTimed = !given.endpoints.some(({ endpoint }) => /[?&]auto_extract_timestamp=(true|1)/i.test(endpoint));
 
-  async function post(events: Buffer[], http: HttpContext): Promise<Refusal | undefined> {
-    // Found here, because after a refusal nobody knows whether the events before the culprit were kept.
-    const culprit = events.findIndex((event) => event.length <= 4 && BLANK_EVENTS.includes(event.toString()));
-    if (culprit >= 0) return { culprit, reason: 'Splunk takes no blank event.' };
-    const body = events.map((event) => `${opening}${event.toString()}}\n`).join('');
-    return collectors.use((receiver) => collect(receiver, body, ackTimeoutMs, http));
+  /** What the config does not give is left out, so that the token's own applies. */
+  function openingFor(ingest: Ingest): string {
+    const fields = METADATA.map((name) => [name, given[name]?.render(ingest).trim() || undefined]);
+    return JSON.stringify({ ...Object.fromEntries(fields), event: 0 }).slice(0, -'0}'.length);
   }
 
-  return { open: writing((batch, { http }) => sendInParts(batch, limits, (events) => post(events, http))) };
+  function write(batch: Batch, opening: string, http: HttpContext): Promise<void> {
+    const overhead = Buffer.byteLength(opening) + CLOSING_BYTES;
+    const limits = { events: given.batch_size, bytes: given.max_payload_size_kb * 1024, overhead };
+    const closing = (index: number): string => (isTimed ? `,"time":${batch.timeOf(index) / SECOND}}\n` : '}\n');
+    return sendInParts(batch, limits, async (events, from) => {
+      // Found here, because after a refusal nobody knows whether the events before the culprit were kept.
+      const culprit = events.findIndex((event) => event.length <= 4 && BLANK_EVENTS.includes(event.toString()));
+      if (culprit >= 0) return { culprit, reason: 'Splunk takes no blank event.' };
+      const body = events.map((event, offset) => opening + event.toString() + closing(from + offset)).join('');
+      return collectors.use((receiver) => collect(receiver, body, ackTimeoutMs, http));
+    });
+  }
+
+  return {
+    open: writing(
+      (batch, stream) => writeByValue(batch, stream, openingFor, (part, opening) => write(part, opening, stream.http)),
+      ({ http }) => collectors.check((receiver) => checkToken(receiver, http)),
+    ),
+  };
 });
+
+/** A collector looks at the token before it finds that there is no data. */
+async function checkToken(receiver: Receiver, http: HttpContext): Promise<string> {
+  const response = await submit(receiver, { headers: HEADERS, body: '' }, http);
+  const { code } = await answerIn(response);
+  if (code === NO_DATA || code === 0) return 'The collector accepts the token.';
+  throw response.ok ? misconfigured(NO_COLLECTOR) : await statusFailure(response, http.secrets);
+}
 
 async function collect(
   receiver: Receiver,
@@ -80,7 +113,7 @@ async function collect(
   const { code, ackId, 'invalid-event-number': culprit } = await answerIn(response);
   const refusal = await refusalIn(response, response.status === 400 && BAD_EVENT_CODES.includes(code), http);
   if (refusal) return { ...refusal, culprit: typeof culprit === 'number' ? culprit : undefined };
-  if (code === undefined) throw misconfigured('The answer is not that of an HTTP Event Collector. Check the endpoint');
+  if (code === undefined) throw misconfigured(NO_COLLECTOR);
   if (ackTimeoutMs === undefined) return undefined;
   if (ackId === undefined) throw misconfigured('The token has no indexer acknowledgement. Turn it on, or use_ack off');
   await untilIndexed(receiver, ackId, response.cookies, ackTimeoutMs, http);

@@ -3,7 +3,7 @@ import type { HttpContext } from '../../../http/context.js';
 import { JSON_TYPE } from '../../../http/request.js';
 import type { HttpResponse } from '../../../http/response.js';
 import { statusFailure } from '../../../http/status.js';
-import { printJson, type JsonObject } from '../../../json/value.js';
+import { printJson, textOf, valueAt, type JsonObject } from '../../../json/value.js';
 import { Failure } from '../../../model/failure.js';
 import { refusalIn } from '../../parts.js';
 import { answerIn, submit, type Failover } from '../../receiver.js';
@@ -20,6 +20,8 @@ export interface BulkOperation {
 
 export interface BulkItem {
   status: number;
+  /** `used` where a data stream has refused the document, set it aside, and answers 201 all the same. */
+  failure_store?: string;
   error?: { type: string; reason?: string; caused_by?: { reason?: string } };
 }
 
@@ -36,7 +38,7 @@ export class ElasticClient {
     const pipeline = this.ingestPipeline ? `&pipeline=${encodeURIComponent(this.ingestPipeline)}` : '';
     const headers = { 'content-type': 'application/x-ndjson' };
     return this.nodes.use(async (node) => {
-      const url = `${node.url}/_bulk?filter_path=items.*.status,items.*.error${pipeline}`;
+      const url = `${node.url}/_bulk?filter_path=items.*.status,items.*.error,items.*.failure_store${pipeline}`;
       const response = await submit(node, { url, headers, body }, http);
       return (await refusalIn(response, false, http)) ?? itemsIn(response, operations.length);
     });
@@ -54,6 +56,22 @@ export class ElasticClient {
       http,
     );
     return Number(deleted ?? 0);
+  }
+
+  check(http: HttpContext): Promise<string> {
+    return this.nodes.check(async (node) => {
+      const response = await submit(node, { method: 'GET', url: `${node.url}/` }, http);
+      const answer = await answerIn(response);
+      const version = valueAt(answer, ['version', 'number']);
+      if (response.ok && version !== undefined)
+        return `The cluster, version ${textOf(version)}, accepts the credential.`;
+      // An account that may only write is known, and may not ask this.
+      if (response.status === 403 && valueAt(answer, ['error', 'type']) === 'security_exception')
+        return 'The cluster accepts the credential.';
+      if (!response.ok) throw await statusFailure(response, http.secrets);
+      const message = 'The answer is not that of a cluster. Check that the endpoint is its root';
+      throw new Failure(message, { kind: 'response', summary: 'not a cluster' });
+    });
   }
 
   /** Any other call. An error status is a `Failure`. */

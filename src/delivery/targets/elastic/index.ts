@@ -1,13 +1,15 @@
 import { z } from 'zod';
 import { NO_AUTH, type Auth } from '../../../http/auth/auth.js';
 import { basicAuth, headerAuth } from '../../../http/auth/header.js';
-import { Failure } from '../../../model/failure.js';
 import { headerValue, httpUrl, optionalText } from '../../../schema/fields.js';
-import { sendInParts } from '../../parts.js';
 import { connection, Failover, transportOf } from '../../receiver.js';
-import { defineTarget, writing, type Batch } from '../../target.js';
-import { blamesDocument, describeItem, ElasticClient, type BulkItem } from './client.js';
+import { defineTarget, writing } from '../../target.js';
+import { replacing, template, writeByValue } from '../../templates.js';
+import { ElasticClient } from './client.js';
 import { collectionIn } from './collection.js';
+import { Indexer } from './indexer.js';
+
+const inIndex = replacing(/[\\/*?"<>|\s,#:]|^[._+-]/g);
 
 const node = z.object({
   endpoint: httpUrl.describe('The root URL of the cluster.'),
@@ -19,7 +21,17 @@ const node = z.object({
 const properties = z
   .object({
     endpoints: z.array(node).min(1).describe('After a failure, the next one is tried.'),
-    index: z.string().trim().min(1).max(255).describe('An index, an alias or a data stream.'),
+    index: z
+      .string()
+      .trim()
+      .min(1)
+      .max(255)
+      .pipe(template((value) => inIndex(value.toLowerCase())))
+      .describe('An index, an alias or a data stream.'),
+    data_stream: z
+      .boolean()
+      .optional()
+      .describe('Whether an event that lacks @timestamp gets one. By default, this is found out.'),
     write_action: z.enum(['create', 'index']).default('create').describe('A data stream takes only create.'),
     pipeline: optionalText.describe('An ingest pipeline of the cluster.'),
     batch_size: z.number().int().positive().default(10_000).describe('The most events in one request.'),
@@ -29,29 +41,29 @@ const properties = z
   })
   .describe('Indexes events in Elasticsearch or OpenSearch.');
 
-/** An action line, without the name of the index. */
-const ACTION_BYTES = 80;
-
 export const elasticTarget = defineTarget(properties, (given) => {
-  const { index, write_action: action } = given;
   const nodes = given.endpoints.map((written) => ({
     url: written.endpoint.replace(/(\/_bulk)?\/*$/, ''),
     auth: authOf(written),
     transport: transportOf(given),
   }));
-  const elastic = new ElasticClient(new Failover(nodes), index, given.pipeline);
-  const overhead = ACTION_BYTES + Buffer.byteLength(index);
-  const limits = { events: given.batch_size, bytes: given.max_payload_size_kb * 1024, overhead };
+  const elastic = new ElasticClient(new Failover(nodes), given.index.render({}), given.pipeline);
+  const indexer = new Indexer(elastic, {
+    action: given.write_action,
+    isDataStream: given.data_stream,
+    limits: { events: given.batch_size, bytes: given.max_payload_size_kb * 1024 },
+  });
   return {
     index: { collection: (name, http) => collectionIn(elastic, name, http) },
-    open: writing((batch, { http }) =>
-      sendInParts(batch, limits, async (events, from) => {
-        const operations = events.map((source, offset) => ({ action, id: batch.idOf(from + offset), source }));
-        const answer = await elastic.bulk(operations, http);
-        if (!Array.isArray(answer)) return answer;
-        for (const [offset, item] of answer.entries()) settleItem(batch, from + offset, item);
-        return undefined;
-      }),
+    open: writing(
+      (batch, stream) =>
+        writeByValue(
+          batch,
+          stream,
+          (ingest) => given.index.render(ingest),
+          (part, index) => indexer.write(part, index, stream.http),
+        ),
+      ({ http }) => elastic.check(http),
     ),
   };
 });
@@ -59,14 +71,4 @@ export const elasticTarget = defineTarget(properties, (given) => {
 function authOf({ username, password, api_key }: z.output<typeof node>): Auth {
   if (api_key) return headerAuth('authorization', api_key, 'ApiKey');
   return username ? basicAuth(username, password) : NO_AUTH;
-}
-
-function settleItem(batch: Batch, index: number, item: BulkItem): void {
-  const { status } = item;
-  // A conflict means that an earlier try got this very event in.
-  if (status < 300 || status === 409) return;
-  if (blamesDocument(item)) return batch.reject(index, describeItem(item));
-  batch.settle(index);
-  const traits = { kind: 'target', summary: `status ${status}`, retryable: status === 429 || status >= 500 } as const;
-  throw new Failure(`_bulk answered a document with ${describeItem(item)}`, traits);
 }
