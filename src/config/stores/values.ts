@@ -96,6 +96,7 @@ export class StoreValues {
   }
 
   get copy(): CopiedValues {
+    if (this.copied) return this.copied;
     const read = [...this.#uses].flatMap(([key, { outcome }]) => (typeof outcome === 'string' ? [[key, outcome]] : []));
     return Object.fromEntries(read) as CopiedValues;
   }
