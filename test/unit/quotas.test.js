@@ -1,0 +1,175 @@
+import assert from 'node:assert/strict';
+import { setMaxListeners } from 'node:events';
+import { existsSync, mkdirSync } from 'node:fs';
+import { test } from 'node:test';
+import { underQuota } from '#pollard/config/quota';
+import { quotaStall } from '#pollard/control/quota-waits';
+import { QuotaLedger } from '#pollard/delivery/store/quota-ledger';
+import { localServices } from '#pollard/http/local-services';
+import { Lobby } from '#pollard/http/quotas/lobby';
+import { Quotas } from '#pollard/http/quotas/quotas';
+import { reply, serve, span } from '../support/api.js';
+import { ccfDevice, CURSOR_PAGING, cursorPage, poller } from '../support/configs.js';
+import { load, WINDOW } from '../support/engine.js';
+import { Folder } from '../support/folder.js';
+import { checkLedger } from '../support/ledger.js';
+
+const NEVER = new AbortController().signal;
+const claim = (device, more) => ({ key: 'vendor', rate: 200, device, connector: 'log', isReplay: false, ...more });
+
+function quotasOf(t, dir = new Folder(t).dir) {
+  const quotas = new Quotas(new QuotaLedger(dir));
+  t.after(() => quotas.close());
+  return quotas;
+}
+
+/** The devices of `claims`, in the order in which they get their turns. */
+async function served(quotas, claims) {
+  const order = [];
+  await Promise.all(claims.map(async (each) => (await quotas.for(each).turn(NEVER), order.push(each.device))));
+  return order;
+}
+
+/** The devices of a config under their quotas, each as a function that reads its first connector. */
+async function readers(t, config) {
+  const { devices, folder, errors, warnings } = await load(t, config);
+  assert.deepEqual(errors, []);
+  const reads = devices.map(({ device, config: own }) => async () => {
+    const [{ source }] = underQuota(device, own, folder.dataDir).connectors;
+    const context = { ...localServices(), secrets: device.secrets };
+    let pages = 0;
+    for await (const _ of source.read({ window: WINDOW, position: null, isAwaited: true }, context)) pages++;
+    return pages;
+  });
+  return { reads, devices, folder, warnings };
+}
+
+const member = (url, id, quota, blocks) => ccfDevice(poller(url, blocks), {}, { id, name: `d${id}`, quota });
+
+test('the ledger in the data dir', async (t) => {
+  const { dir } = new Folder(t);
+  await checkLedger(t, () => new QuotaLedger(dir));
+});
+
+test('a clock that is set back does not hold up the quota', async (t) => {
+  const { dir } = new Folder(t);
+  const ledger = new QuotaLedger(dir);
+  t.after(() => ledger.close());
+  await ledger.book('vendor', 100, true);
+  const database = new (await import('libsql')).default(`${dir}/quotas.db`);
+  database.exec('UPDATE pollard_quotas_v1 SET turn = turn + 3600000, written = written + 3600000');
+  database.close();
+  assert.deepEqual(await ledger.book('vendor', 100, true), { isBooked: true, waitMs: 0 });
+});
+
+test('live polling goes before replays, and the devices of a group take turns', async (t) => {
+  const replays = span(0, 2).map(() => claim('replay', { isReplay: true }));
+  const backlog = span(0, 4).map(() => claim('large'));
+  const order = await served(quotasOf(t), [...replays, ...backlog, claim('small'), claim('small')]);
+  assert.deepEqual(order, ['large', 'small', 'large', 'small', 'large', 'large', 'replay', 'replay']);
+});
+
+test('a stop ends a wait at once, and the line goes on', async (t) => {
+  const quotas = quotasOf(t);
+  await served(quotas, [claim('first')]);
+  const stop = new AbortController();
+  const stopped = quotas.for(claim('stopped', { rate: 0.001, isReplay: true })).turn(stop.signal);
+  stop.abort(new Error('stop'));
+  await assert.rejects(stopped, /stop/);
+  assert.deepEqual(await served(quotas, [claim('next')]), ['next']);
+});
+
+test('a poll does not wait behind a replay that has booked nothing', async (t) => {
+  const quotas = quotasOf(t);
+  const slowly = { rate: 10 };
+  await served(quotas, [claim('first', slowly)]);
+  const order = await served(quotas, [claim('replay', { ...slowly, isReplay: true }), claim('live', slowly)]);
+  assert.deepEqual(order, ['live', 'replay']);
+});
+
+test('only a few fetches of a backlog are let in, and they keep out no other tenant', () => {
+  const lobby = new Lobby();
+  const backlog = span(0, 200).map((n) => claim('large', { rate: 2, connector: `c${n}` }));
+  const rests = backlog.map((each) => lobby.restFor(each, [], 0));
+  assert.equal(rests.filter((rest) => rest === undefined).length, 6);
+  assert.deepEqual([rests[6], rests[106]], [1500, 51_500]);
+  assert.equal(lobby.restFor(claim('small', { rate: 2 }), [], 0), undefined);
+  assert.ok(lobby.restFor(claim('replay', { rate: 2, isReplay: true }), [], 0) > 0);
+
+  for (const admitted of backlog.slice(0, 6)) lobby.forget(admitted);
+  assert.ok(lobby.restFor(backlog[0], [], 1500) > 0, 'one that comes again goes to the back');
+  assert.equal(lobby.restFor(backlog[6], [], 1500), undefined);
+});
+
+test('many short lines do not take all the slots', async (t) => {
+  const quotas = quotasOf(t);
+  const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
+  const own = (n) => claim(`t${n}`, { key: `t${n}`, rate: 0.001 });
+  const turns = span(0, 250).map((n) => quotas.for(own(n)).turn(stop.signal));
+  assert.ok(quotas.restFor({ ...own(0), connector: 'other' }) > 0);
+  assert.equal(quotas.restFor(own('idle')), undefined);
+  stop.abort();
+  await Promise.allSettled(turns);
+});
+
+test('pages, redirects and token requests of a whole group are spaced by its lowest rate', async (t) => {
+  const api = await serve(t, (call) => {
+    if (call.path === '/token') return { access_token: 'an-access-token' };
+    return call.path === '/old' ? reply(307, '', { location: call.url.replace('old', 'new') }) : cursorPage(call, 2, 1);
+  });
+  const auth = { type: 'OAuth2', TokenEndpoint: `${api.url}/token`, ClientId: 'id', ClientSecret: 'secret' };
+  const blocks = { auth, paging: CURSOR_PAGING };
+  const { reads, devices, folder, warnings } = await readers(t, [
+    member(`${api.url}/old`, 1, { rate: 20, group: 'vendor' }, blocks),
+    member(`${api.url}/old`, 2, { rate: 900, group: 'vendor' }, blocks),
+  ]);
+  assert.match(warnings.join(), /"d2": quota.rate is 900, but "d1" gives the group "vendor" 20/);
+  assert.equal(devices[1].config.entry.quota.rate, 20);
+
+  const began = Date.now();
+  assert.deepEqual(await Promise.all(reads.map((read) => read())), [2, 2]);
+  assert.equal(api.calls.length, 10);
+  for (const [index, { at }] of api.calls.entries()) assert.ok(at - began >= index * 50 - 2, `request ${index}`);
+  assert.ok(!existsSync(folder.dataDir), 'it leaves no data dir behind');
+});
+
+test('a 429 pauses all who share the quota, and no other', async (t) => {
+  const api = await serve(t, ({ path }) => (path === '/1' ? reply(429, '', { 'retry-after': '600' }) : { events: [] }));
+  const quotas = [{ rate: 100, group: 'vendor' }, { rate: 100, group: 'vendor' }, { rate: 100 }];
+  const { reads, folder } = await readers(
+    t,
+    quotas.map((quota, n) => member(`${api.url}/${n + 1}`, n + 1, quota)),
+  );
+  mkdirSync(folder.dataDir);
+  await assert.rejects(reads[0](), /429/);
+  await assert.rejects(reads[1](), ({ traits }) => traits.kind === 'throttled' && traits.retryAfterMs > 500_000);
+  await reads[2]();
+  assert.deepEqual(
+    api.calls.map(({ path }) => path),
+    ['/1', '/3'],
+  );
+});
+
+test('a short pause is waited out in line, and counts as time spent waiting', async (t) => {
+  const { dir } = new Folder(t);
+  const quotas = quotasOf(t, dir);
+  const began = Date.now();
+  await quotas.for(claim('refused')).pause(300);
+  const pausedBy = Date.now();
+  await served(quotas, [claim('other'), claim('other')]);
+  const waitedMs = Date.now() - pausedBy;
+  assert.ok(Date.now() - began >= 298);
+  await quotas.close();
+  const [{ device, ms, since }] = await quotasOf(t, dir).waits();
+  assert.deepEqual({ device, since }, { device: 'other', since: 0 });
+  assert.ok(ms > 0 && ms <= waitedMs, 'requests that wait together count once');
+});
+
+test('status names the quota for a long wait, and calls only a very long one a stall', () => {
+  const stallAfter = (ms, until = ms) => quotaStall({ since: 1, until: until + 1 }, false, ms + 1);
+  assert.equal(stallAfter(5000), undefined);
+  assert.deepEqual([stallAfter(60_000).cause, stallAfter(60_000).isBlip], ['throttled', true]);
+  assert.equal(stallAfter(600_000).isBlip, false);
+  assert.equal(stallAfter(600_000, 20_000), undefined, 'its worker has died');
+});
