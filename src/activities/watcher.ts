@@ -68,7 +68,7 @@ export class Watcher {
       return false;
     }
     this.#running.set(order.workflowId, watch);
-    void watch.run().then(() => this.#isOpen && this.#wake(watch));
+    void watch.run().then(() => (this.#isOpen ? this.#wake(watch) : undefined));
     return true;
   }
 

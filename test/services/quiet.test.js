@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Client, Connection } from '@temporalio/client';
 import { idsOf, reply, serve } from '../support/api.js';
 import { ccfDevice, CURSOR_PAGING, poller, SINCE_UNTIL } from '../support/configs.js';
 import { eventually, Project } from '../support/project.js';
-import { cluster, withClient } from '../support/temporal.js';
+import { cluster } from '../support/temporal.js';
 
 const request = { ...SINCE_UNTIL, queryTimeFormat: 'UnixTimestampInMills' };
 
@@ -42,10 +43,12 @@ test('quiet connectors', async (t) => {
   configure({});
   let run = await project.serve();
 
-  const ask = (work) => withClient(address, work);
-  const describe = (name) => ask(({ workflow }) => workflow.getHandle(`connector/${name}`).describe());
-  const signal = (name, to = 'saas/log') => ask(({ workflow }) => workflow.getHandle(`connector/${to}`).signal(name));
-  const terminate = (id) => ask(({ workflow }) => workflow.getHandle(id).terminate());
+  const connection = await Connection.connect({ address });
+  t.after(() => connection.close());
+  const { workflow } = new Client({ connection });
+  const describe = (name) => workflow.getHandle(`connector/${name}`).describe();
+  const signal = (name, to = 'saas/log') => workflow.getHandle(`connector/${to}`).signal(name);
+  const terminate = (id) => workflow.getHandle(id).terminate();
   const memo = async (name = 'saas/log') => (await describe(name)).memo.status;
   const watched = (name) => eventually(async () => (await memo(name))?.watch);
   const calls = () => api.calls.filter(({ path }) => path === '/log');
@@ -76,7 +79,7 @@ test('quiet connectors', async (t) => {
 
   await t.test('are not watched if a request cannot be made twice: its token changes, or it has no times', async () => {
     for (const name of ['rotating', 'timeless']) {
-      const { events } = await ask(({ workflow }) => workflow.getHandle(`connector/saas/${name}`).fetchHistory());
+      const { events } = await workflow.getHandle(`connector/saas/${name}`).fetchHistory();
       assert.ok(!events.some((event) => event.markerRecordedEventAttributes?.markerName === 'core_local_activity'));
     }
   });
