@@ -34,6 +34,8 @@ export interface FetchInput {
   device: string;
   connector: string;
   config: ConfigRef;
+  /** When the connector was last given its config. */
+  assignedAt?: number;
   /** Names a series of passes that never overlap, and so can share a journal and an open file. */
   stream: string;
   pass: Pass;

@@ -10,6 +10,7 @@ const REST_MS = 5000;
 export class Gate {
   readonly #opened = new Set<string>();
   readonly #openings = new EventEmitter().setMaxListeners(0);
+  readonly #closedAt = Date.now();
   #isOpenToAll = false;
 
   /** With `request`, only the fetches that serve that poll request ever pass. */
@@ -26,14 +27,14 @@ export class Gate {
   }
 
   async admit(
-    { device, request }: Pick<FetchInput, 'device' | 'request'>,
+    { device, request, assignedAt = 0 }: Pick<FetchInput, 'device' | 'request' | 'assignedAt'>,
     signal: AbortSignal,
   ): Promise<number | undefined> {
     const isOpen = (): boolean => this.#isOpenToAll || this.#opened.has(device);
     if (this.request !== undefined && request === this.request) return undefined;
     if (isOpen()) return this.request === undefined ? undefined : REST_MS;
     while (!isOpen()) await once(this.#openings, 'open', { signal });
-    // Its input may be stale by now, so the workflow gets to look again.
-    return 0;
+    // Unless its config is of this very start, its input may be stale by now, so the workflow gets to look again.
+    return this.request === undefined && assignedAt > this.#closedAt ? undefined : 0;
   }
 }

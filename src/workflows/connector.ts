@@ -97,6 +97,7 @@ async function step(state: State, takeover?: Pick<FetchInput, 'readOn' | 'isBrie
     device,
     connector: plan.name,
     config: configRefOf(controls.assignment),
+    assignedAt: controls.assignedAt,
     stream: workflowInfo().workflowId,
     pass,
     maxPages: schedule.maxPages && schedule.maxPages - poll.pages,

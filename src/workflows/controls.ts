@@ -35,6 +35,7 @@ export interface Controls {
   /** Lasts until the config holds the connector again. */
   retired: 'stopped' | 'disabled' | null;
   runningSince: number;
+  assignedAt?: number;
   commands: number;
 }
 
@@ -62,6 +63,7 @@ export function obey(controls: Controls, command: Command): void {
   if (command.name === 'retire') controls.retired = command.as;
   if (command.name === 'assign') {
     controls.assignment = { ...command.assignment, inherited: undefined };
+    controls.assignedAt = Date.now();
     controls.retired = null;
     if (command.assignment.resume) controls.isStopped = false;
   }
