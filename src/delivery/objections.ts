@@ -2,7 +2,7 @@ import type { Scope } from '../schema/scope.js';
 import type { Routing } from './routing.js';
 
 /** Reports each connector that one of its targets can never take. A route may keep it away, so then it is a warning. */
-export function checkTargets(
+export function reportObjections(
   connectors: { name: string; streamName?: string }[],
   { targets, flow }: Routing,
   scope: Scope,

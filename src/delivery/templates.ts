@@ -6,7 +6,9 @@ import type { Batch } from './target.js';
 
 const FIELDS = ['device', 'tenant', 'connector', 'table'] as const;
 /** Any other text in braces is no placeholder, and stays as it is. */
-const PLACEHOLDER = /\{\{\{?\s*_ingest\.([^{}]*?)\s*\}?\}\}/i;
+const PLACEHOLDER = /\{\{\s*_ingest\.([^{}]*?)\s*\}\}/i;
+/** As pipelines may spell one. */
+const IN_THREE_BRACES = /(?<!\$)\{(\{\{\s*_ingest\.[^{}]*\}\})\}/gi;
 
 /** What placeholders stand for. One that is absent gives no text. */
 export type Ingest = Partial<Record<(typeof FIELDS)[number], string>>;
@@ -20,7 +22,10 @@ export class Template {
     readonly text: string,
     private readonly escape: (value: string) => string = (value) => value,
   ) {
-    this.#parts = text.split(PLACEHOLDER).map((part, index) => (index % 2 === 0 ? part : part.toLowerCase()));
+    this.#parts = text
+      .replace(IN_THREE_BRACES, '$1')
+      .split(PLACEHOLDER)
+      .map((part, index) => (index % 2 === 0 ? part : part.toLowerCase()));
     const unknown = this.fields.find((field) => !FIELDS.includes(field));
     if (unknown !== undefined) throw new Error(`has a placeholder whose field ${notKnown(unknown, [...FIELDS])}`);
   }

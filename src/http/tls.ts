@@ -10,7 +10,7 @@ import type { Scope } from '../schema/scope.js';
 import { folded } from '../schema/spelling.js';
 
 const PEM_BLOCK = /-----BEGIN ([A-Z\d ]+)-----([^]*?)-----END \1-----/g;
-const PEM_PROPERTY = /^(ca|cert|key)(file|name)?$/;
+const PEM_PROPERTY = /^(ca|cert|key)(_?file|_?name)?$/;
 
 /** PEM texts, named as `tls.connect` takes them. */
 export interface Certificates {

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import test from 'node:test';
+import { checkTargets } from '#pollard/cli/target-checks';
 import { idsOf, serve, span } from '../support/api.js';
 import { ccfDevice, CURSOR_PAGING, cursorPage, poller } from '../support/configs.js';
 import { courier } from '../support/delivery.js';
@@ -35,6 +36,26 @@ test('the elastic target, against OpenSearch', async (t) => {
     const { deliver, deadLetters } = await courier(t, { targets: targetsFor('frozen') });
     assert.match((await deliver([{ id: 1 }])).failure.message, /cluster_block_exception/);
     assert.deepEqual(deadLetters(), []);
+  });
+
+  await t.test("gives a data stream each event's time, and a resend adds nothing", async (t) => {
+    await call('PUT', '/_index_template/audit', { index_patterns: ['audit-*'], data_stream: {} });
+    const targets = targetsFor('audit-{{_ingest.tenant}}');
+    const { deliver, deadLetters } = await courier(t, { targets, tenant: 'Acme', properties: { event_time: '$.at' } });
+    const events = [{ '@timestamp': '2026-01-01T00:00:00Z' }, { at: 1772694489 }, {}];
+    for (const _ of span(0, 2)) assert.equal((await deliver(events)).failure, undefined);
+    const times = (await documentsIn('audit-acme')).map((document) => document['@timestamp']);
+    assert.deepEqual(times.sort(), ['2026-01-01T00:00:00Z', '2026-03-05T07:05:00.000Z', '2026-03-05T07:08:09.000Z']);
+    assert.deepEqual(deadLetters(), []);
+  });
+
+  await t.test('takes gzip, and passes its check', async (t) => {
+    const [target] = targetsFor('zipped');
+    target.properties.use_compression = true;
+    const { deliver, device } = await courier(t, { targets: [target] });
+    await deliver([{ id: 1 }]);
+    assert.deepEqual(await documentsIn('zipped'), [{ id: 1 }]);
+    assert.match((await checkTargets([device]).next()).value.message, /^The cluster, version \d/);
   });
 
   await t.test('holds each event once after kills', async (t) => {

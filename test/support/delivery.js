@@ -15,14 +15,19 @@ export function pageOf(events, last = true) {
   return { events: lines, position: null, last };
 }
 
-export async function courier(t, { properties, entry, request = SINCE_UNTIL, storeUrl, ...sections } = {}) {
-  const devices = [ccfDevice(poller('https://api.example.com', { request }), properties, entry)];
-  const { device, context, folder } = await engine(t, { devices, ...sections });
+export async function courier(
+  t,
+  { properties, entry, request = SINCE_UNTIL, storeUrl, files, tenant, dcrConfig, ...sections } = {},
+) {
+  const devices = [ccfDevice(poller('https://api.example.com', { request, dcrConfig }), properties, entry)];
+  const { device, context, folder } = await engine(t, { devices, ...sections }, files);
+  const warnings = [];
   const [connector] = device.connectors;
   const store = new LocalStore(folder.dataDir);
   const keys = await openKeyStore(store, storeUrl);
   t.after(() => keys.close());
   const connections = new Connections();
+  t.after(() => connections.close());
   let attempts = 0;
 
   /** An attempt at the pass `id`, which by default is a new one. */
@@ -32,10 +37,16 @@ export async function courier(t, { properties, entry, request = SINCE_UNTIL, sto
     window = WINDOW,
     fence = attempts++,
     allowedAfter,
+    tenant: own = tenant,
+    earlier,
   } = {}) =>
     Delivery.open({
       device: device.name,
+      tenant: own,
       connector: connector.name,
+      streamName: connector.streamName,
+      eventTime: connector.eventTime,
+      earlier,
       dedupe: connector.dedupe && (await DedupeFilter.open(keys, device.name, connector)),
       connections,
       isWindowed: true,
@@ -45,13 +56,13 @@ export async function courier(t, { properties, entry, request = SINCE_UNTIL, sto
       pass: { ...newPass(id, window, null), allowedAfter },
       store,
       dataDir: folder.dataDir,
-      http: context,
+      http: { ...context, observer: { warned: (text) => warnings.push(text) } },
       seal: JSON.stringify,
     });
 
   /** Delivers one page in one attempt. Resolves with the counts, and the failure if there was one. */
-  async function deliver(events, attempt) {
-    const delivery = await open(attempt);
+  async function deliver(events, { tables, ...attempt } = {}) {
+    const delivery = await open({ earlier: tables?.map((table) => ({ table })), ...attempt });
     const failure = await delivery.deliver(pageOf(events)).catch((error) => error);
     await delivery.close();
     if (failure && failure.name !== 'Failure') throw failure;
@@ -67,6 +78,7 @@ export async function courier(t, { properties, entry, request = SINCE_UNTIL, sto
     keys,
     open,
     deliver,
+    warnings,
     deadLetters: () => folder.events('.pollard/dead-letters'),
   };
 }

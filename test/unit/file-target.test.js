@@ -1,15 +1,17 @@
 import assert from 'node:assert/strict';
-import { appendFileSync, cpSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, utimesSync } from 'node:fs';
 import { open as openFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import test from 'node:test';
+import { gzipSync } from 'node:zlib';
 import { folderName } from '#pollard/delivery/targets/file';
 import { idsOf, numbered, span } from '../support/api.js';
+import { linesIn } from '../support/buckets.js';
 import { courier, fileTarget, pageOf } from '../support/delivery.js';
 
-const filesIn = (dir) =>
+const filesIn = (dir, ending = '.ndjson') =>
   readdirSync(dir, { recursive: true })
-    .filter((name) => name.endsWith('.ndjson'))
+    .filter((name) => name.endsWith(ending))
     .map((name) => join(dir, name));
 
 test('cuts what an interrupted attempt wrote past its checkpoint, torn line and all', async (t) => {
@@ -94,4 +96,56 @@ test('no name of a device or connector leaves its folder or shares one', () => {
   const names = ['..', '../x', 'a/b', 'a\\b', 'a_b', '.hidden'].map(folderName);
   assert.equal(new Set(names).size, names.length);
   for (const name of names) assert.doesNotMatch(name, /^\.|[/\\]/);
+});
+
+const filesWith = (properties) => ({
+  targets: [{ name: 'out', type: 'file', properties: { location: 'out', ...properties } }],
+});
+
+test('a compressed file is whole after a kill, and keeps a whole page that nobody will fetch again', async (t) => {
+  for (const [id, expected] of [
+    ['p', [0, 9]],
+    ['another pass', [0, 1, 9]],
+  ]) {
+    const { folder, open, deliver } = await courier(t, filesWith({ compression: 'gzip' }));
+    const files = () => filesIn(join(folder.dir, 'out'), '.ndjson.gz');
+    const killed = await open({ id: 'p' });
+    await killed.deliver(pageOf(numbered(0, 1), false));
+    appendFileSync(files()[0], Buffer.concat([gzipSync('{"id":1}\n'), gzipSync('{"id":2}\n').subarray(0, 15)]));
+    await deliver(numbered(9, 10), { id });
+    const lines = files().flatMap((file) => linesIn(file, readFileSync(file)));
+    assert.deepEqual(
+      idsOf(lines.map((line) => JSON.parse(line))).sort((a, b) => a - b),
+      expected,
+    );
+    await killed.close().catch(() => {});
+  }
+});
+
+test("when one table's folder fails, the other tables get no repeat", async (t) => {
+  const { folder, deliver } = await courier(t, filesWith({ location: 'out/{{_ingest.table}}' }));
+  const attempt = { id: 'p', tables: ['A', 'B', 'A'] };
+  const obstacle = folder.write('out/B', '');
+  assert.ok((await deliver(numbered(0, 3), attempt)).failure);
+  rmSync(obstacle);
+  await deliver(numbered(0, 3), attempt);
+  assert.deepEqual([idsOf(folder.events('out/A')), idsOf(folder.events('out/B'))], [[0, 2], [1]]);
+});
+
+test('retention deletes the oldest of its own files, by age and by size, and never the open one', async (t) => {
+  const { folder, deliver } = await courier(
+    t,
+    filesWith({ max_size: 1, retention: { max_age: '7 days', max_size: 40 } }),
+  );
+  const aged = (name, days) => {
+    const [file, time] = [folder.write(name, '1\n'), new Date(Date.now() - days * 86_400_000)];
+    utimesSync(file, time, time);
+    return file;
+  };
+  const own = (day) => `out/removed/audit/2026-01-0${day}T000000000Z-abcdef.ndjson`;
+  const files = [aged(own(1), 8), aged(own(2), 6), aged('out/removed/audit/notes.ndjson', 99)];
+  await deliver(numbered(0, 1));
+  assert.deepEqual(files.map(existsSync), [false, true, true]);
+  await deliver(numbered(1, 9));
+  assert.deepEqual([files.map(existsSync), idsOf(folder.events('out/saas'))], [[false, false, true], span(1, 9)]);
 });

@@ -2,7 +2,9 @@
 import assert from 'node:assert/strict';
 import test from 'node:test';
 import { idsOf, numbered, reply, serve, span } from '../support/api.js';
+import { ccfDevice, poller } from '../support/configs.js';
 import { courier, fileTarget } from '../support/delivery.js';
+import { load } from '../support/engine.js';
 
 const linesOf = (body) =>
   body
@@ -81,7 +83,7 @@ async function azureMonitor(t) {
       return isKnown ? { access_token: `token-${++tokens}`, expires_in: 3600 } : reply(401);
     }
     // The first token is revoked early.
-    if (headers.authorization !== 'Bearer token-2') return reply(401);
+    if (!/^Bearer token-[2-9]/.test(headers.authorization)) return reply(401);
     if (path !== '/dataCollectionRules/dcr-1/streams/Custom-Audit_CL' || query['api-version'] !== '2023-01-01')
       return reply(400, { error: { code: 'InvalidStream' } });
     if (Buffer.byteLength(body) > 1_000_000) return reply(413);
@@ -175,4 +177,80 @@ test('elastic resends with the same ids after a throttled item, and gives twins 
   await deliver(twins, { id: 'p' });
   assert.equal(new Set(sent[0]).size, 3);
   assert.deepEqual(sent[1], sent[0].slice(1));
+});
+
+test("splunk asks for an ack with the cookie of the load balancer, and keeps the endpoint's query", async (t) => {
+  const { url, calls } = await serve(t, ({ path, headers }) =>
+    path.endsWith('/ack')
+      ? { acks: { 7: headers.cookie === 'AWSALB=indexer-2' } }
+      : reply(200, { code: 0, ackId: 7 }, { 'set-cookie': 'AWSALB=indexer-2; Path=/' }),
+  );
+  const endpoints = [{ endpoint: `${url}?auto_extract_timestamp=true`, token: 'hec-token' }];
+  const { deliver } = await courier(t, to('splunk', { endpoints, use_ack: true, ack_timeout: 20 }));
+  assert.equal((await deliver(numbered(0, 1))).done, true);
+  assert.deepEqual(
+    [calls[0].url, calls[0].body, calls.length],
+    ['/services/collector/event?auto_extract_timestamp=true', '{"event":{"id":0}}\n', 2],
+  );
+});
+
+test('splunk gets the events before an invalid one again, since it may not have kept them', async (t) => {
+  const { calls, endpoints } = await collector(t);
+  await (await courier(t, to('splunk', { endpoints }))).deliver([{ id: 0 }, { id: 1, isBad: true }, { id: 2 }]);
+  assert.deepEqual(
+    calls.map(({ body }) => idsOf(linesOf(body).map(({ event }) => event))),
+    [[0, 1, 2], [0], [2]],
+  );
+});
+
+test("sentinel sends to the connector's own stream, and refuses a connector that has none", async (t) => {
+  const { records, properties } = await azureMonitor(t);
+  const dcrConfig = { streamName: 'Custom-Audit_CL' };
+  const several = [{ name: 'Custom-Other_CL' }, { name: 'Custom-Audit_CL', rule_id: 'dcr-1' }];
+  for (const own of [{ stream: undefined }, { stream: several, rule_id: 'dcr-2' }]) {
+    const { deliver, device } = await courier(t, { ...to('sentinel', { ...properties, ...own }), dcrConfig });
+    assert.equal(device.routing.targets[0].isRaw, true);
+    await deliver(numbered(0, 1));
+  }
+  assert.equal(records.length, 2);
+  const { errors } = await load(t, {
+    devices: [ccfDevice(poller(properties.endpoint))],
+    ...to('sentinel', { ...properties, stream: undefined }),
+  });
+  assert.match(errors.join(), /connector "audit": cannot go to the target "out": .*no dcrConfig.streamName/);
+});
+
+test('sentinel holds the cursor for a 400 that may be its own fault, and warns of a field that Azure cuts', async (t) => {
+  const { url } = await serve(t, ({ path, body }) => {
+    if (path.endsWith('/token')) return { access_token: 'token' };
+    return body.includes('text') ? reply(204) : reply(400, { error: { code: 'SomethingNew' } });
+  });
+  const properties = { tenant_id: 't', client_id: 'c', client_secret: 'secret', rule_id: 'r', stream: 's' };
+  const { deliver, deadLetters, warnings } = await courier(
+    t,
+    to('sentinel', { ...properties, authority: url, endpoint: url }),
+  );
+  assert.match((await deliver(numbered(0, 2))).failure.message, /taken none.*SomethingNew/);
+  await deliver(padded(1, 65_536));
+  assert.deepEqual([deadLetters(), warnings], [[], []]);
+  await deliver(padded(1, 65_538));
+  assert.match(warnings[0], /64 KB/);
+
+  const endpoint = 'https://dce.usgovvirginia-1.ingest.monitor.azure.us';
+  const loaded = await load(t, { devices: [ccfDevice(poller(url))], ...to('sentinel', { ...properties, endpoint }) });
+  assert.match(loaded.warnings.join(), /scope is that of the public cloud.*monitor\.azure\.us/);
+});
+
+test('elastic adds @timestamp for a data stream only, and does not take the failure store for delivery', async (t) => {
+  const documents = [];
+  const cluster = await serve(t, ({ body }) => {
+    const [{ create }, document] = linesOf(body);
+    const isRefused = document.isBad || (create._index === 'stream' && !document['@timestamp']);
+    if (!isRefused) documents.push(document);
+    return { items: [{ create: { status: 201, failure_store: isRefused ? 'used' : undefined } }] };
+  });
+  const at = (index) => courier(t, to('elastic', { endpoints: [{ endpoint: cluster.url }], index }));
+  for (const index of ['plain', 'logs-okta-default', 'stream']) await (await at(index)).deliver(['{ }']);
+  assert.deepEqual(documents, [{}, ...Array(2).fill({ '@timestamp': '2026-03-05T07:05:00.000Z' })]);
+  assert.equal((await (await at('stream')).deliver([{ isBad: true }])).deadLetters, 1);
 });

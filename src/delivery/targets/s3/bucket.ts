@@ -34,13 +34,15 @@ const ADVICE: Partial<Record<string, string>> = {
   PermanentRedirect: 'Check region',
 };
 
-export class Bucket {
+export class BucketClient {
   readonly #client: S3Client;
   readonly #name: string;
   #takesConditions = true;
 
   constructor({ bucket, region, transport, ...options }: BucketOptions) {
     this.#name = bucket;
+    // It would be printed amid the log, and concerns releases of the SDK that are not installed.
+    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
     this.#client = new S3Client({
       ...options,
       // Where it is wrong, AWS says where the bucket is, and most other stores do not care.

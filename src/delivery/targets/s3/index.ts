@@ -63,8 +63,8 @@ export const s3Target = defineTarget(properties, (given) => ({
 
 async function connect(given: z.output<typeof properties>): Promise<Connection> {
   const { region, endpoint, access_key_id: accessKeyId, secret_access_key: secretAccessKey } = given;
-  const { Bucket } = await import('./bucket.js');
-  const bucket = new Bucket({
+  const { BucketClient } = await import('./bucket.js');
+  const bucket = new BucketClient({
     bucket: given.bucket,
     region,
     endpoint,
