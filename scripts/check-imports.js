@@ -14,6 +14,7 @@ const LAYERS = [
   'sources',
   'delivery',
   'http',
+  'kql',
   'schema',
   'time',
   'json',

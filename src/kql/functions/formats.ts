@@ -1,0 +1,69 @@
+// Functions that take a text of some format apart.
+import { createRequire } from 'node:module';
+import { constant, type Definition } from '../formula.js';
+import type { Bag, Value } from '../values/value.js';
+import { define, requireCount } from './define.js';
+
+const CEF_HEADER = [
+  'Version',
+  'DeviceVendor',
+  'DeviceProduct',
+  'DeviceVersion',
+  'DeviceEventClassID',
+  'Name',
+  'Severity',
+];
+const CEF_ESCAPES: Record<string, string> = { n: '\n', r: '\r' };
+
+function unescaped(text: string): string {
+  return text.replace(/\\([\\|=nr])/g, (_, char: string) => CEF_ESCAPES[char] ?? char);
+}
+
+function parseCef(text: string): Value {
+  if (!text.includes('CEF:')) return null;
+  const message: Bag = new Map();
+  let start = text.indexOf('CEF:') + 'CEF:'.length;
+  for (const name of CEF_HEADER) {
+    let end = start;
+    while (end < text.length && text[end] !== '|') end += text[end] === '\\' ? 2 : 1;
+    message.set(name, unescaped(text.slice(start, end)));
+    start = end + 1;
+  }
+  const [, ...pairs] = text.slice(start).split(/(?:^|\s)([\w.[\]-]+)=/);
+  const extension: Bag = new Map();
+  for (let index = 0; index < pairs.length; index += 2)
+    extension.set(pairs[index]!, unescaped(pairs[index + 1]!.trim()));
+  return message.set('Extension', extension);
+}
+
+function parseXml(text: string): Value {
+  // Loaded here, so that a config without XML starts quickly.
+  const { XMLParser } = createRequire(import.meta.url)('fast-xml-parser') as typeof import('fast-xml-parser');
+  const options = {
+    ignoreAttributes: false,
+    attributeNamePrefix: '@',
+    cdataPropName: '#cdata-section',
+    parseTagValue: false,
+  };
+  try {
+    return fromXml(new XMLParser(options).parse(text, true));
+  } catch {
+    return null;
+  }
+}
+
+function fromXml(node: unknown): Value {
+  if (typeof node === 'string') return node === '' ? null : node;
+  if (Array.isArray(node)) return node.map(fromXml);
+  return new Map(Object.entries(node as object).map(([key, child]) => [key, fromXml(child)]));
+}
+
+export const FORMATS: Record<string, Definition> = {
+  parse_cef_dictionary: define(['string'], 'dynamic', parseCef),
+  parse_xml: define(['string'], 'dynamic', parseXml),
+  geo_location: (args, site) => {
+    requireCount(args, site, 1);
+    site.warn("geo_location() needs Microsoft's service, so it gives an empty object");
+    return constant('dynamic', new Map());
+  },
+};

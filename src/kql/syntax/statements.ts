@@ -1,0 +1,129 @@
+import { expression, name, typeName, typeOf } from './expressions.js';
+import { string } from './literals.js';
+import { Tokens } from './tokens.js';
+import { QueryError } from './tree.js';
+import type { Assignment, Let, Name, Operator, Piece, Program, Tabular, Typed } from './tree.js';
+
+/** Throws a `QueryError`. */
+export function parseQuery(text: string): Program {
+  const tokens = new Tokens(text);
+  const program = { lets: lets(tokens), result: tabular(tokens) };
+  tokens.accept(';');
+  tokens.expect('');
+  return program;
+}
+
+function lets(tokens: Tokens): Let[] {
+  const all: Let[] = [];
+  while (tokens.accept('let')) {
+    const named = name(tokens);
+    tokens.expect('=');
+    const isTable = (each: Let): boolean => each.kind === 'tabular' && tokens.is(each.name);
+    const isTabular = ['source', 'print', 'datatable'].some((word) => tokens.is(word)) || all.some(isTable);
+    if (isTabular) all.push({ ...named, kind: 'tabular', value: tabular(tokens) });
+    else if (tokens.is('(') && (tokens.is(')', 1) || tokens.is(':', 2))) all.push(declaredFunction(named, tokens));
+    else all.push({ ...named, kind: 'scalar', value: expression(tokens) });
+    tokens.expect(';');
+  }
+  return all;
+}
+
+function declaredFunction(named: Name, tokens: Tokens): Let {
+  const parameters = tokens.enclosed('()', () => ({
+    ...typed(tokens),
+    fallback: tokens.accept('=') ? expression(tokens) : undefined,
+  }));
+  tokens.expect('{');
+  const inside = tokens.nested(() => ({ lets: lets(tokens), body: expression(tokens) }));
+  tokens.accept(';');
+  tokens.expect('}');
+  return { ...named, kind: 'function', parameters, ...inside };
+}
+
+function typed(tokens: Tokens): Typed {
+  const named = name(tokens);
+  tokens.expect(':');
+  return { ...named, type: typeName(tokens) };
+}
+
+function tabular(tokens: Tokens): Tabular {
+  const result: Tabular = { from: origin(tokens), operators: [] };
+  while (tokens.accept('|')) result.operators.push(operator(tokens));
+  return result;
+}
+
+function origin(tokens: Tokens): Tabular['from'] {
+  if (['|', ';', ''].some((text) => tokens.is(text))) return { kind: 'table', at: tokens.peek().at, name: 'source' };
+  if (tokens.accept('print')) return { kind: 'print', columns: assignments(tokens) };
+  if (!tokens.accept('datatable')) return { kind: 'table', ...name(tokens) };
+  const columns = tokens.enclosed('()', () => typed(tokens));
+  const { at } = tokens.peek();
+  const cells = tokens.enclosed('[]', () => expression(tokens));
+  if (cells.length % columns.length !== 0) throw new QueryError('the values do not fill whole rows', at);
+  return { kind: 'datatable', columns, cells };
+}
+
+function operator(tokens: Tokens): Operator {
+  const { text: kind, at } = tokens.next();
+  switch (kind) {
+    case 'where':
+    case 'filter':
+      return { at, kind: 'where', condition: expression(tokens) };
+    case 'extend':
+    case 'project':
+    case 'project-rename':
+      return { at, kind, columns: assignments(tokens) };
+    case 'mv-expand':
+    case 'mvexpand':
+      return { at, kind: 'mv-expand', columns: assignments(tokens) };
+    case 'project-away':
+    case 'project-keep':
+    case 'project-reorder':
+      return { at, kind, names: tokens.list(() => wildcard(tokens)) };
+    case 'parse':
+    case 'parse-where':
+      return { at, kind, ...parseOptions(tokens), input: expression(tokens), pieces: pieces(tokens) };
+    default: {
+      const known = 'extend, project, project-away, project-rename, where, parse or mv-expand';
+      throw new QueryError(`the operator "${kind.slice(0, 40)}" is not supported. Use ${known}`, at);
+    }
+  }
+}
+
+function assignments(tokens: Tokens): Assignment[] {
+  return tokens.list(() => {
+    const named = tokens.is('=', tokens.is('[') ? 3 : 1) ? name(tokens) : undefined;
+    if (named) tokens.expect('=');
+    return { name: named?.name, value: expression(tokens), type: tokens.accept('to') ? typeOf(tokens) : undefined };
+  });
+}
+
+function wildcard(tokens: Tokens): Name {
+  const found = tokens.is('*') ? { at: tokens.peek().at, name: tokens.next().text } : name(tokens);
+  while (tokens.is('*') || (tokens.peek().kind === 'name' && found.name.endsWith('*')))
+    found.name += tokens.next().text;
+  return found;
+}
+
+function parseOptions(tokens: Tokens): { mode: string; flags: string } {
+  const option = (key: string, allowed: RegExp): string | undefined => {
+    if (!tokens.is('=', 1) || !tokens.accept(key)) return undefined;
+    tokens.next();
+    const { at, kind } = tokens.peek();
+    const value = kind === 'string' ? string(tokens) : tokens.next('name').text;
+    if (!allowed.test(value)) throw new QueryError(`parse has no ${key} "${value}"`, at);
+    return value;
+  };
+  return { mode: option('kind', /^(simple|regex|relaxed)$/) ?? 'simple', flags: option('flags', /^[imsU]*$/) ?? '' };
+}
+
+function pieces(tokens: Tokens): Piece[] {
+  const all: Piece[] = [];
+  tokens.expect('with');
+  do {
+    if (tokens.accept('*')) all.push('anything');
+    else if (tokens.peek().kind === 'string') all.push({ text: string(tokens) });
+    else all.push({ ...name(tokens), type: tokens.accept(':') ? typeName(tokens) : 'string' });
+  } while (!['|', ';', ''].some((text) => tokens.is(text)));
+  return all;
+}
