@@ -8,6 +8,7 @@ import { isExpression } from './arm/parse.js';
 import type { Document } from './document.js';
 import { placeholderNames, type Placeholders } from './placeholders.js';
 import { evaluate, resolve } from './resolve.js';
+import { resourcesIn, typeOf } from './templates.js';
 
 const POLLER_KIND = 'restapipoller';
 
@@ -34,7 +35,7 @@ export function pollersIn(document: Document, placeholders: Placeholders): Polle
     const kind = textOf(lookUp(resource, 'kind') ?? '');
     const request = lookUp(properties, 'request');
     if (folded(kind) !== POLLER_KIND && kind !== '') {
-      otherKinds.add(kind);
+      if (['', 'dataconnectors'].includes(typeOf(resource))) otherKinds.add(kind);
       if (request || lookUp(properties, 'dcrConfig'))
         scope.warn(`is of the kind "${kind}", which is not polled, and is skipped.`);
     } else if (isObject(properties) && (request || kind !== '')) {
@@ -55,22 +56,6 @@ export function pollersIn(document: Document, placeholders: Placeholders): Polle
     document.scope.error(`has nothing to poll: no resource of the kind RestApiPoller with a request.${found}`);
   }
   return pollers;
-}
-
-/** A file is one resource, a list of them, or a deployment template, whose defaults then serve the placeholders. */
-function resourcesIn({ value, scope }: Document, placeholders: Placeholders): Document[] {
-  if (Array.isArray(value))
-    return value.flatMap((item: unknown, index) => resourcesIn({ value: item, scope: scope.at(index) }, placeholders));
-  const resources = lookUp(value, 'resources');
-  if (!Array.isArray(resources) || lookUp(value, 'kind')) return [{ value, scope }];
-  for (const [name, parameter] of Object.entries(lookUp(value, 'parameters') ?? {})) {
-    const fallback = lookUp(parameter, 'defaultValue');
-    // Sentinel's packaging gives a parameter its own name as a default.
-    if (fallback !== name) placeholders.setDefault(name, fallback);
-  }
-  for (const [name, variable] of Object.entries(lookUp(value, 'variables') ?? {}))
-    placeholders.setDefault(name, variable);
-  return resourcesIn({ value: resources, scope: scope.at('resources') }, placeholders);
 }
 
 function writtenName(resource: unknown, placeholders: Placeholders): string {
