@@ -1,37 +1,56 @@
-import { parse } from 'node:path';
 import type { Command } from 'commander';
 import { readText } from '../../config/yaml.js';
+import { UserError } from '../../model/failure.js';
 import { describeProblem } from '../../schema/scope.js';
-import { importConnectors } from '../../sources/ccf/import/index.js';
+import { bySolution } from '../../sources/ccf/import/catalog.js';
+import { printConfig } from '../../sources/ccf/import/config.js';
+import { importSolution } from '../../sources/ccf/import/index.js';
+import { solutionOf, type SourceFile } from '../../sources/ccf/import/solution.js';
 import { importAppSettings } from '../../sources/timeseries/import.js';
 import { withExamples } from '../options.js';
 import { print, tell } from '../output.js';
+import { askForValues } from '../questions.js';
+import { isFolder, jsonFilesUnder, readConnectorFiles } from '../solution-files.js';
 
 export function define(command: Command): void {
   command
-    .description('Prints a ready config for a published connector file: every value to fill in, and safe settings.')
-    .argument('<file>', 'a Sentinel PollingConfig.json, or an appsettings.json with IETF.Http plugins')
-    .option('--name <name>', "the device's name, if not the file's")
-    .action(importFile);
-  withExamples(command, 'import Okta_PollingConfig.json > pollard.yaml');
-}
-
-function importFile(file: string, { name = nameOf(file) }: { name?: string }): void {
-  const text = readText(file);
-  const settings = importAppSettings(text);
-  if (settings !== undefined) return print(settings.trimEnd());
-  const { config, problems } = importConnectors(text, file, name);
-  for (const problem of problems) tell(describeProblem(problem));
-  if (config === undefined) process.exitCode = 1;
-  else print(config.trimEnd());
-}
-
-function nameOf(file: string): string {
-  const words = parse(file).name.replace(/poll(ing|er)[_ -]?config|data[_ -]?connector|poller/gi, '');
-  return (
-    words
-      .toLowerCase()
-      .match(/[a-z\d]+/g)
-      ?.join('-') ?? 'api'
+    .description('Prints a ready config for a Sentinel solution: every value to fill in, its rule, and safe settings.')
+    .argument(
+      '<path>',
+      "a solution's folder, its mainTemplate.json, one PollingConfig.json, or an appsettings.json with IETF.Http plugins",
+    )
+    .option('--name <name>', "the device's name, if not the solution's or the file's")
+    .option('--ask', 'ask for each value; secrets are written to files in ./secrets')
+    .action(importPath);
+  withExamples(
+    command,
+    'import Azure-Sentinel/Solutions/Box --ask > pollard.yaml',
+    'import Okta_PollingConfig.json > pollard.yaml',
   );
+}
+
+async function importPath(path: string, { name, ask }: { name?: string; ask?: boolean }): Promise<void> {
+  const files = isFolder(path) ? filesOfSolution(path) : [{ path, text: readText(path) }];
+  const settings = isFolder(path) ? undefined : importAppSettings(files[0]!.text);
+  if (settings !== undefined) return print(settings.trimEnd());
+
+  const { devices, problems } = importSolution(files, name);
+  if (devices.length === 0 && problems.length === 0)
+    throw new UserError(`${path} holds no connector file: no JSON file with a resource of the type dataConnectors.`);
+  for (const problem of problems) tell(describeProblem(problem));
+  if (devices.length === 0) return void (process.exitCode = 1);
+
+  const warnings = problems.map(({ severity, file, message }) =>
+    severity === 'error' ? `${file} is left out: ${message}` : message,
+  );
+  print(printConfig(devices, warnings, ask ? await askForValues(devices) : {}).trimEnd());
+}
+
+function filesOfSolution(folder: string): SourceFile[] {
+  const { files, unreadable } = readConnectorFiles(jsonFilesUnder(folder));
+  for (const reason of unreadable.values()) tell(`warning: ${reason}`);
+  const solutions = bySolution(files.map(({ path }) => path).filter((path) => solutionOf(path) !== undefined));
+  if (solutions.length > 1)
+    throw new UserError(`${folder} holds ${solutions.length} solutions. Name one; \`pollard catalog\` lists them.`);
+  return files;
 }

@@ -125,7 +125,7 @@ function requestOf(
 }
 
 /** Only Sentinel needs it, so one that cannot be had is no error. */
-function streamOf(properties: object, placeholders: Placeholders): string | undefined {
+export function streamOf(properties: object, placeholders: Placeholders): string | undefined {
   const scope = Scope.root();
   const name = resolve(lookUp(lookUp(properties, 'dcrConfig'), 'streamName'), placeholders, scope);
   return typeof name === 'string' && name.trim() !== '' && scope.errorCount === 0 ? name.trim() : undefined;
