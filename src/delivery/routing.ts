@@ -1,17 +1,19 @@
-// Takes a page of events through a device's pipelines and routes, to what each target should get.
+// Takes a page of events through a device's rule, pipelines and routes, to what each target should get.
+import type { Column, RunOptions } from '../kql/query.js';
+import { sourceRow } from '../kql/transform.js';
 import { messageOf } from '../model/failure.js';
+import { Journey, type Course, type Route } from './journey.js';
 import { sourceOf, type DeadLetter, type Load, type Routed } from './load.js';
-import type { Condition } from './pipelines/condition.js';
 import { Draft, ingestOf, type Origin } from './pipelines/draft.js';
 import type { Step } from './pipelines/processor.js';
+import type { Value } from './pipelines/value.js';
+import { tablesOf, type Rule, type TableFlows, type Unconverted } from './rule.js';
 import type { Target } from './target.js';
 
-export interface Route {
-  name: string;
-  if?: Condition;
-  pipelines?: Step;
-  targets: string[];
-}
+export type { Route };
+
+/** In a dead letter's `table`: it failed on its way to the raw targets. No table has this name. */
+const RAW = '';
 
 /** How one device's events reach their targets. */
 export interface Routing {
@@ -24,6 +26,9 @@ export interface Routing {
 }
 
 export interface Flow {
+  rules?: Rule[];
+  /** The targets whose events skip the rules. */
+  rawTargets?: Set<string>;
   pipelines?: Step;
   routes: Route[];
   targetPipelines: Map<string, Step | undefined>;
@@ -33,75 +38,119 @@ export interface Flow {
   recipe(): string;
 }
 
-/** A pure function of the events, so it can run in any thread. */
+export interface Shaped extends Routed {
+  unconverted?: Unconverted;
+}
+
+/**
+ * A pure function of the events, so it can run in any thread. An event that `load` gives a table is a dead letter,
+ * and takes only the branch on which it failed.
+ */
 export function route(
   { targets, flow }: { targets: Pick<Target, 'name'>[]; flow?: Flow },
   load: Load,
   origin: Origin,
-): Routed {
-  if (!flow) return { loads: new Map(targets.map(({ name }) => [name, load])), deadLetters: [] };
-  const loads = new Map(targets.map(({ name }) => [name, { events: [] as Buffer[], sources: [] as number[] }]));
-  const deadLetters: DeadLetter[] = [];
-  const ingest = ingestOf(origin);
-  for (const [index, event] of load.events.entries()) {
-    const source = sourceOf(load, index);
-    const { copies, failures } = new Journey(flow, Draft.of(event, ingest));
-    for (const { target, line } of copies) {
-      loads.get(target)?.events.push(line);
-      loads.get(target)?.sources.push(source);
-    }
-    for (const failure of failures) deadLetters.push({ source, event, stage: 'pipeline', ...failure });
-  }
-  return { loads, deadLetters };
+): Shaped {
+  const names = targets.map(({ name }) => name);
+  if (!flow) return { loads: new Map(names.map((name) => [name, load])), deadLetters: [] };
+  const router = new Router(flow, names, origin);
+  const { events, tables } = load;
+  for (let index = 0; index < events.length; index++) router.take(events[index]!, sourceOf(load, index), tables?.[index]);
+  return router.routed;
 }
 
-/** Where one event ends up. A failure ends only the branch that it is on. */
-class Journey {
-  readonly copies: { target: string; line: Buffer }[] = [];
-  readonly failures: Pick<DeadLetter, 'reason' | 'route' | 'target'>[] = [];
-  /** The route that the event is on. */
-  #route?: string;
+/** The way of one table's rows, or of the events themselves. */
+interface Branch {
+  table?: string;
+  course: Course;
+  ingest: Value;
+}
 
-  constructor(
-    private readonly flow: Flow,
-    draft: Draft,
-  ) {
-    if (!this.#survives(draft, flow.pipelines, [])) return;
-    for (const each of flow.routes) {
-      if (each.name !== (flow.onlyRoute ?? each.name)) continue;
-      const copy = draft.copy();
-      this.#route = each.name;
-      if (!this.#matches(each, copy) || !this.#survives(copy, each.pipelines, [])) continue;
-      for (const target of each.targets) this.#send(target, copy.copy(), []);
+class Router {
+  readonly routed: Required<Shaped>;
+  /** Absent where a rule's rows are all that any target wants. */
+  readonly #unshaped?: Branch;
+  readonly #shaped: (Branch & TableFlows)[] = [];
+  readonly #hasRule: boolean;
+  /** Those of the present event. Several flows may read the same one. */
+  readonly #badColumns = new Set<string>();
+  readonly #options: RunOptions = {
+    now: Date.now(),
+    onUnconverted: ({ name, type }: Column) => void this.#badColumns.add(`${name} (${type})`),
+  };
+
+  constructor(flow: Flow, targets: string[], origin: Origin) {
+    const loads = new Map(targets.map((name) => [name, { events: [], sources: [], tables: [] }]));
+    this.routed = { loads, deadLetters: [], unconverted: {} };
+    const rule = flow.rules?.find(({ connectors }) => connectors.includes(origin.connector));
+    const isRaw = (target: string): boolean => !rule || flow.rawTargets?.has(target) === true;
+    const isShaped = (target: string): boolean => !isRaw(target);
+    this.#hasRule = rule !== undefined;
+    if (targets.some(isRaw))
+      this.#unshaped = { table: rule && RAW, course: courseOf(flow, isRaw), ingest: ingestOf(origin) };
+    if (rule && targets.some(isShaped)) {
+      const course = courseOf(flow, isShaped);
+      this.#shaped = tablesOf(rule).map((each) => ({ ...each, course, ingest: ingestOf(origin, each.table) }));
     }
   }
 
-  #matches({ name, if: holds }: Route, draft: Draft): boolean {
-    try {
-      return holds?.(draft) ?? true;
-    } catch (error) {
-      this.failures.push({ reason: `route "${name}": ${messageOf(error)}`, route: name });
-      return false;
+  take(event: Buffer, source: number, onlyTable?: string): void {
+    if (!this.#hasRule) return void (this.#unshaped && this.#travel(this.#unshaped, event, event, source));
+    const raw = (onlyTable ?? RAW) === RAW ? this.#unshaped : undefined;
+    const asItCame = raw && this.#travel(raw, event, event, source);
+    const branches = onlyTable === undefined ? this.#shaped : this.#shaped.filter(({ table }) => table === onlyTable);
+    if (onlyTable !== undefined && !raw && branches.length === 0) {
+      const gone = onlyTable === RAW ? 'a raw target' : `a flow to the table ${onlyTable}`;
+      this.#bury({ source, event, table: onlyTable, reason: `the config no longer has ${gone}` });
     }
+
+    const fields = sourceRow(event);
+    for (const branch of branches) {
+      const letter = { source, event, table: branch.table };
+      let rows: Buffer[] = [];
+      try {
+        rows = branch.rowsOf(fields, this.#options);
+      } catch (error) {
+        this.#bury({ ...letter, reason: `the transform for ${branch.table} failed: ${messageOf(error)}` });
+      }
+      for (const row of rows) {
+        const { strays } = this.#travel(branch, row, event, source);
+        const lost = strays.find((target) => !asItCame?.copies.some((copy) => copy.target === target));
+        if (lost) this.#bury({ ...letter, reason: `a row was rerouted to "${lost}", which takes only raw events` });
+      }
+    }
+    const { unconverted } = this.routed;
+    for (const column of this.#badColumns) unconverted[column] = (unconverted[column] ?? 0) + 1;
+    if (this.#badColumns.size > 0) this.#badColumns.clear();
   }
 
-  /** `passed` are the targets whose pipelines have had it. They do not run twice, so reroutes cannot loop. */
-  #send(target: string, draft: Draft, passed: string[]): void {
-    const pipelines = passed.includes(target) ? undefined : this.flow.targetPipelines.get(target);
-    if (!this.#survives(draft, pipelines, [...passed, target])) return;
-    const { line } = draft;
-    const isRepeat = this.copies.some((copy) => copy.target === target && copy.line.equals(line));
-    if (!isRepeat) this.copies.push({ target, line });
+  #travel({ table, course, ingest }: Branch, line: Buffer, event: Buffer, source: number): Journey {
+    const journey = new Journey(course, Draft.of(line, ingest));
+    for (const copy of journey.copies) {
+      const load = this.routed.loads.get(copy.target) as Required<Load> | undefined;
+      load?.events.push(copy.line);
+      load?.sources.push(source);
+      if (table) load?.tables.push(table);
+    }
+    for (const failure of journey.failures) this.#bury({ source, event, table, ...failure });
+    return journey;
   }
 
-  #survives(draft: Draft, pipelines: Step | undefined, passed: string[]): boolean {
-    try {
-      pipelines?.(draft);
-    } catch (error) {
-      this.failures.push({ reason: messageOf(error), route: this.#route, target: passed.at(-1) });
-      draft.fate = 'dropped';
+  /** A letter holds the whole event, so one is enough for all its rows that fail on the same branch. */
+  #bury(letter: Omit<DeadLetter, 'stage'>): void {
+    const { deadLetters } = this.routed;
+    for (let index = deadLetters.length - 1; deadLetters[index]?.source === letter.source; index--) {
+      const { table, route: name, target } = deadLetters[index]!;
+      if (table === letter.table && name === letter.route && target === letter.target) return;
     }
-    for (const rerouted of draft.rerouted) this.#send(rerouted.target, rerouted.draft, passed);
-    return draft.fate !== 'dropped';
+    deadLetters.push({ ...letter, stage: 'pipeline' });
   }
+}
+
+/** The part of a flow that leads to the targets that `takes` is true of. */
+function courseOf({ pipelines, routes, targetPipelines, onlyRoute }: Flow, takes: Course['takes']): Course {
+  const own = routes
+    .filter(({ name, targets }) => name === (onlyRoute ?? name) && (targets.length === 0 || targets.some(takes)))
+    .map((each) => ({ ...each, targets: each.targets.filter(takes) }));
+  return { pipelines, routes: own, targetPipelines, takes };
 }

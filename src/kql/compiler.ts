@@ -1,13 +1,13 @@
 // Gives each expression its type, and turns it into a closure.
 import { messageOf } from '../model/failure.js';
 import { nearest } from '../schema/spelling.js';
-import { constant, converted, derived, NOW, slotted } from './formula.js';
+import { constant, converted, derived, NOW, slotted, viewed } from './formula.js';
 import type { Definition, Formula, Frame, Site } from './formula.js';
 import { FUNCTIONS, OPERATORS } from './functions/index.js';
 import { QueryError, type Expression, type Let } from './syntax/tree.js';
 import { Table } from './table.js';
 import { CASTS, type Casts } from './values/casts.js';
-import { memberOf, toText } from './values/value.js';
+import { memberOf, toText, viewOfMember } from './values/value.js';
 
 /** Counted after each declared function has been written out where it is called. */
 const MAX_NODES = 200_000;
@@ -72,7 +72,7 @@ export class Compiler {
 
   /** Reads what a step, added to `steps`, has worked out once. */
   stored(formula: Formula, steps: ((frame: Frame) => void)[]): Formula {
-    if (formula.isConstant) return formula;
+    if (formula.isConstant || formula.view) return formula;
     const [slot, { run }] = [this.newSlot(), formula];
     steps.push((frame) => (frame[slot] = run(frame)));
     return slotted(formula.type, slot);
@@ -134,6 +134,11 @@ export class Compiler {
   #member(of: Formula, key: Formula): Formula {
     if (of.type !== 'dynamic' && !this.isLenient)
       throw new Error(`a value of type ${of.type} has no members. Declare it as dynamic, or use parse_json()`);
+    const { view } = of;
+    if (view && key.isConstant) {
+      const name = key.run([]);
+      return viewed((frame) => viewOfMember(view(frame), name));
+    }
     return derived('dynamic', [of, key], (frame) => memberOf(of.run(frame), key.run(frame)));
   }
 

@@ -1,6 +1,7 @@
 // What an expression is compiled to, and what its compiler may ask for.
+import type { JsonView } from '../json/view.js';
 import type { Casts } from './values/casts.js';
-import { isNumeric, type Type, type Value } from './values/value.js';
+import { fromView, isNumeric, type Type, type Value } from './values/value.js';
 
 /** Each value that a row has had, in the slot that the compiler gave it. */
 export type Frame = Value[];
@@ -12,6 +13,10 @@ export interface Formula {
   type: Type;
   run: (frame: Frame) => Value;
   isConstant?: boolean;
+  /** Of a dynamic value that is a part of the event: finds it there, without taking it apart. */
+  view?: (frame: Frame) => JsonView | undefined;
+  /** It is a field of the event, whose text Azure would have parsed if it is JSON. */
+  isField?: boolean;
 }
 
 /** The place in a query where a function or an operator is applied. */
@@ -28,6 +33,10 @@ export type Definition = (args: Formula[], site: Site) => Formula;
 
 export function constant(type: Type, value: Value): Formula {
   return { type, run: () => value, isConstant: true };
+}
+
+export function viewed(view: NonNullable<Formula['view']>): Formula {
+  return { type: 'dynamic', view, run: (frame) => fromView(view(frame)) };
 }
 
 export function slotted(type: Type, slot: number): Formula {

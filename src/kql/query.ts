@@ -1,5 +1,6 @@
 // A KQL query that is compiled once, and then turns each event into rows.
-import type { JsonNode } from '../json/node.js';
+import { bytesOf, quoted, type ByteText } from '../json/byte-text.js';
+import type { JsonView } from '../json/view.js';
 import { Compiler, type Dialect } from './compiler.js';
 import { readField } from './fields.js';
 import { NOW, type Formula, type Frame } from './formula.js';
@@ -8,31 +9,35 @@ import { parseQuery } from './syntax/statements.js';
 import { QueryError } from './syntax/tree.js';
 import { Table } from './table.js';
 import { Datetime } from './values/times.js';
-import { emptyOf, fromNode, toJson, type Bag, type Type, type Value } from './values/value.js';
+import { emptyOf, fromView, toJsonBytes, type Bag, type Type, type Value } from './values/value.js';
 
-export const MAX_ROWS = 1_000_000;
+const MAX_ROWS = 1_000_000;
 
 export interface Column {
   name: string;
   type: Type;
 }
 
-/** The event's fields, by name. */
-export type Fields = ReadonlyMap<string, JsonNode>;
-
 export interface RunOptions {
   /** The value of `now()`, in epoch milliseconds. */
   now?: number;
   /** False lets all rows pass each `where`. */
   isFiltered?: boolean;
-  /** Told of each declared column whose value does not convert. */
-  onUnconverted?(column: string): void;
+  /** Told of each declared column that is read, and whose value does not convert. */
+  onUnconverted?(column: Column): void;
 }
 
 export class TooManyRows extends RangeError {
   constructor() {
     super(`it makes more than the limit of ${MAX_ROWS} rows from one event`);
   }
+}
+
+interface Output {
+  name: string;
+  /** What comes before its value in a row. */
+  lead: ByteText;
+  formula: Formula;
 }
 
 export class Query {
@@ -42,8 +47,11 @@ export class Query {
   readonly #slotCount: number;
   /** Only the fields that the query comes to need are converted. */
   readonly #inputs = new Map<string, Formula>();
-  readonly #outputs: { name: string; key: string; run: Formula['run'] }[];
-  #event: { fields: Fields; options: RunOptions } = { fields: new Map(), options: {} };
+  readonly #outputs: Output[];
+  // Those of the event that is being read.
+  #event?: JsonView;
+  #options: RunOptions = {};
+  #rowCounts: number[] = [];
 
   /**
    * Without `declared`, each field of an event is a dynamic column of `source`. Throws a `SyntaxError` whose message
@@ -62,16 +70,16 @@ export class Query {
     }
     this.warnings = [...new Set(compiler.warnings.map((warning) => placed(warning, text)))];
     this.#slotCount = compiler.slotCount;
-    this.#outputs = Array.from(this.#plan.result.columns, ([name, { run }]) => ({
+    this.#outputs = Array.from(this.#plan.result.columns, ([name, formula], index) => ({
       name,
-      key: JSON.stringify(name),
-      run,
+      lead: `${index > 0 ? ',' : ''}${quoted(name)}:`,
+      formula,
     }));
   }
 
   /** Those of its rows that it names. */
   get columns(): Column[] {
-    return Array.from(this.#plan.result.columns, ([name, { type }]) => ({ name, type }));
+    return this.#outputs.map(({ name, formula: { type } }) => ({ name, type }));
   }
 
   /** Nothing has narrowed its rows, so the event's other fields are columns too. */
@@ -79,79 +87,101 @@ export class Query {
     return this.#plan.result.open !== undefined;
   }
 
-  /** Throws if a row fails. */
-  rows(fields: Fields, options: RunOptions = {}): Bag[] {
-    const passed = this.#passed(fields).map(([name, node]): [string, Value] => [name, fromNode(node)]);
-    return this.#run(fields, options, (frame) => {
+  /** It may make several rows from one event. */
+  get isExpanding(): boolean {
+    return this.#plan.stages.some((stage) => 'lists' in stage);
+  }
+
+  /** `event` is an object. Throws if a row fails. */
+  rows(event: JsonView, options: RunOptions = {}): Bag[] {
+    const passed = this.#passed(event).map(([name, view]): [string, Value] => [name, fromView(view)]);
+    return this.#run(event, options, (frame) => {
       const row: Bag = new Map(passed);
-      for (const { name, run } of this.#outputs) row.set(name, run(frame));
+      for (const { name, formula } of this.#outputs) row.set(name, formula.run(frame));
       return row;
     });
   }
 
-  /** Like `rows`, each as a JSON object. A field that only passes through stays as it was written. */
-  lines(fields: Fields, options: RunOptions = {}): string[] {
-    const passed = this.#passed(fields).map(([name, node]) => `${JSON.stringify(name)}:${node.line.toString()}`);
-    return this.#run(fields, options, (frame) => {
-      const members = this.#outputs.map(({ key, run }) => `${key}:${toJson(run(frame))}`);
-      return `{${passed.concat(members).join(',')}}`;
-    });
+  /** Like `rows`, each as a JSON object. A dynamic value that only passes through stays as it was written. */
+  lines(event: JsonView, options: RunOptions = {}): Buffer[] {
+    return this.#run(event, options, this.#line);
   }
 
-  #passed(fields: Fields): [string, JsonNode][] {
+  readonly #line = (frame: Frame): Buffer => {
+    let line = '{';
+    if (this.isOpen) {
+      const passed = this.#passed(this.#event!).map(([name, view]) => `${quoted(name)}:${view.json}`);
+      line += passed.join(',') + (passed.length > 0 && this.#outputs.length > 0 ? ',' : '');
+    }
+    for (const { lead, formula } of this.#outputs)
+      line += lead + (formula.view ? (formula.view(frame)?.json ?? 'null') : toJsonBytes(formula.run(frame)));
+    return bytesOf(`${line}}`);
+  };
+
+  #passed(event: JsonView): [string, JsonView][] {
     const { open, columns } = this.#plan.result;
-    return open ? [...fields].filter(([name]) => !columns.has(name) && !open.isGone(name)) : [];
+    return open ? event.entries().filter(([name]) => !columns.has(name) && !open.isGone(name)) : [];
   }
 
-  #input({ name, type }: Column, compiler: Compiler): Formula {
+  #input(column: Column, compiler: Compiler): Formula {
+    const { name, type } = column;
     if (!this.#inputs.has(name)) {
       const slot = compiler.newSlot();
+      const view = (): JsonView | undefined => this.#event!.get(name);
       const read = (): Value => {
-        const value = readField(this.#event.fields.get(name), type);
-        if (value === undefined) this.#event.options.onUnconverted?.(name);
+        const value = readField(view(), type);
+        if (value === undefined) this.#options.onUnconverted?.(column);
         return value ?? emptyOf(type);
       };
       this.#inputs.set(name, {
         type,
+        isField: true,
+        view: type === 'dynamic' ? view : undefined,
         run: (frame) => (frame[slot] === undefined ? (frame[slot] = read()) : frame[slot]),
       });
     }
     return this.#inputs.get(name)!;
   }
 
-  /** Each slot is written by one stage, so the rows of an expansion can use the same frame in turn. */
-  #run<Row>(fields: Fields, options: RunOptions, rowOf: (frame: Frame) => Row): Row[] {
-    const { stages } = this.#plan;
+  #run<Row>(event: JsonView, options: RunOptions, rowOf: (frame: Frame) => Row): Row[] {
     const frame: Frame = Array<Value>(this.#slotCount);
     const rows: Row[] = [];
-    const counts: number[] = [];
-    const runFrom = (start: number): void => {
-      for (let index = start; index < stages.length; index++) {
-        const stage = stages[index]!;
-        if (typeof stage === 'function') stage(frame);
-        else if ('filter' in stage) {
-          if (options.isFiltered !== false && stage.filter(frame) !== true) return;
-        } else {
-          const lists = stage.lists(frame);
-          const length = lists.reduce((most, list) => Math.max(most, list.length), 0);
-          if ((counts[index] = (counts[index] ?? 0) + length) > MAX_ROWS) throw new TooManyRows();
-          for (let place = 0; place < length; place++) {
-            stage.slots.forEach((slot, column) => (frame[slot] = lists[column]![place] ?? null));
-            runFrom(index + 1);
-          }
-          return;
-        }
-      }
-      rows.push(rowOf(frame));
-    };
-    this.#event = { fields, options };
-    frame[NOW] = Datetime.fromUnix(options.now ?? Date.now());
-    runFrom(0);
+    frame[NOW] = Datetime.fromMs(options.now ?? Date.now());
+    this.#event = event;
+    this.#options = options;
+    this.#rowCounts = [];
+    try {
+      this.#runFrom(0, frame, rowOf, rows);
+    } finally {
+      this.#event = undefined;
+    }
     return rows;
+  }
+
+  /** Each slot is written by one stage, so the rows of an expansion can use the same frame in turn. */
+  #runFrom<Row>(start: number, frame: Frame, rowOf: (frame: Frame) => Row, rows: Row[]): void {
+    const { stages } = this.#plan;
+    for (let index = start; index < stages.length; index++) {
+      const stage = stages[index]!;
+      if (typeof stage === 'function') stage(frame);
+      else if ('filter' in stage) {
+        if (this.#options.isFiltered !== false && stage.filter(frame) !== true) return;
+      } else {
+        const lists = stage.lists(frame);
+        const length = lists.reduce((most, list) => Math.max(most, list.length), 0);
+        if ((this.#rowCounts[index] = (this.#rowCounts[index] ?? 0) + length) > MAX_ROWS) throw new TooManyRows();
+        for (let place = 0; place < length; place++) {
+          for (const [column, slot] of stage.slots.entries()) frame[slot] = lists[column]![place] ?? null;
+          this.#runFrom(index + 1, frame, rowOf, rows);
+        }
+        return;
+      }
+    }
+    rows.push(rowOf(frame));
   }
 }
 
 function placed({ message, at }: QueryError, text: string): string {
-  const lines = text.slice(0, at).split('\n');
+  const lines = text.slice(0, at).split(/\r\n?|\n/);
   return `line ${lines.length}, column ${lines.at(-1)!.length + 1}: ${message}${/[.?]$/.test(message) ? '' : '.'}`;
 }

@@ -2,8 +2,7 @@ import assert from 'node:assert/strict';
 import test from 'node:test';
 import fc from 'fast-check';
 import { Scope } from '#pollard/schema/scope';
-import { Query } from '#pollard/sources/ccf/kql/query';
-import { text } from '#pollard/sources/ccf/kql/values';
+import { placeholderText as text, StepQuery as Query } from '#pollard/sources/ccf/blocks/step-query';
 import { Placeholders } from '#pollard/sources/ccf/file/placeholders';
 import { resolve } from '#pollard/sources/ccf/file/resolve';
 import { holds } from '../support/property.js';
@@ -90,7 +89,7 @@ test('KQL gives the rows that Kusto would', () => {
 
 test('KQL that cannot be run is refused by name', () => {
   assert.throws(() => new Query('source | summarize make_list(id)'), /the operator "summarize" is not supported/);
-  assert.throws(() => new Query('source | project a = hash_md5(id)'), /the function hash_md5\(\) is not supported/);
+  assert.throws(() => new Query('source | project a = hash_many(id)'), /the function hash_many\(\) is not supported/);
   assert.throws(() => new Query(`source | project a = ${'('.repeat(100)}1${')'.repeat(100)}`), /nests deeper/);
 });
 

@@ -1,6 +1,6 @@
-import { JsonNode } from '../../json/node.js';
+import { JsonView } from '../../json/view.js';
 import { isoTime, type Window } from '../../model/window.js';
-import { fromPlain, print, read, written, type Value } from './value.js';
+import { fromPlain, lineOf, read, written, type Value } from './value.js';
 
 /** Where a page of events came from. */
 export interface Origin {
@@ -16,9 +16,9 @@ export type Field = string[];
 const INGEST = '_ingest';
 
 /** What a pipeline finds under `_ingest`. */
-export function ingestOf({ device, tenant, connector, window }: Origin): Value {
+export function ingestOf({ device, tenant, connector, window }: Origin, table?: string): Value {
   const times = { from: isoTime(window.from), to: isoTime(window.to) };
-  return fromPlain({ device, tenant, connector, window: times, timestamp: isoTime(Date.now()) });
+  return fromPlain({ device, tenant, connector, table, window: times, timestamp: isoTime(Date.now()) });
 }
 
 /** An event on its way through pipelines. */
@@ -34,7 +34,7 @@ export class Draft {
   ) {}
 
   static of(event: Buffer, ingest: Value): Draft {
-    return new Draft(JsonNode.parse(event), ingest);
+    return new Draft(JsonView.of(event), ingest);
   }
 
   copy(): Draft {
@@ -42,11 +42,11 @@ export class Draft {
   }
 
   get line(): Buffer {
-    return this.body instanceof JsonNode ? this.body.line : Buffer.from(print(this.body));
+    return lineOf(this.body);
   }
 
   get(field: Field): Value | undefined {
-    return field[0] === INGEST ? read(this.ingest, field.slice(1)) : read(this.body, field);
+    return field[0] === INGEST ? read(this.ingest, field, 1) : read(this.body, field);
   }
 
   require(field: Field): Value {
@@ -58,7 +58,7 @@ export class Draft {
   /** No value removes the field. */
   set(field: Field, value: Value | undefined): void {
     if (value === undefined && this.get(field) === undefined) return;
-    if (field[0] === INGEST && field.length > 1) this.ingest = written(this.ingest, field.slice(1), value);
+    if (field[0] === INGEST && field.length > 1) this.ingest = written(this.ingest, field, value, 1);
     else this.body = written(this.body, field, value);
   }
 }

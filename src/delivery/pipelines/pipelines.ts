@@ -47,6 +47,7 @@ export class Pipelines implements ProcessorSite {
   constructor(
     private readonly entries: Map<string, { entry?: PipelineEntry; scope: Scope }>,
     private readonly checkTarget: (name: string, scope: Scope) => void,
+    readonly baseDir = '.',
   ) {
     for (const [each, { scope }] of entries) this.pipeline(each, scope);
   }
@@ -110,7 +111,7 @@ export class Pipelines implements ProcessorSite {
   /** Adds the options that processors and pipelines have in common. */
   #guarded(step: Step, options: Partial<CommonOptions>, culprit: Culprit, scope: Scope): Step {
     const onFailure = options.on_failure?.length ? this.#list(options.on_failure, scope.at('on_failure')) : undefined;
-    const onSuccess = this.#list(options.on_success ?? [], scope.at('on_success'));
+    const onSuccess = options.on_success && this.#list(options.on_success, scope.at('on_success'));
     return (draft) => {
       const { body } = draft;
       try {
@@ -127,7 +128,7 @@ export class Pipelines implements ProcessorSite {
         for (const [fact, text] of Object.entries(facts)) draft.set(['_ingest', `on_failure_${fact}`], text);
         return onFailure(draft);
       }
-      onSuccess(draft);
+      onSuccess?.(draft);
     };
   }
 }

@@ -19,6 +19,8 @@ export interface ProcessorSite {
   processor(written: unknown, scope: Scope): Step;
   pipeline(name: string, scope: Scope, mayBeMissing?: boolean): Step;
   target(name: string, scope: Scope): string;
+  /** What relative paths start from. */
+  readonly baseDir: string;
 }
 
 export const commonOptions = z.strictObject({

@@ -6,7 +6,7 @@ const PLACEHOLDER = /\{\{\{?\s*([^{}]+?)\s*\}?\}\}/g;
 
 /** A value from the config, in whose strings `{{a.b}}` stands for the text of that field. */
 export function template(written: unknown): (draft: Draft) => Value {
-  if (typeof written === 'string')
+  if (typeof written === 'string' && written.includes('{{'))
     return (draft) => written.replace(PLACEHOLDER, (_, name: string) => textIn(draft.require(name.split('.'))));
   if (Array.isArray(written)) {
     const elements = written.map(template);

@@ -1,23 +1,47 @@
-// An event as a pipeline sees it. Only the containers on the way to a changed field are taken apart; all else stays
-// the bytes that the API sent. A change makes a new value, so routes share an event without copying it.
-import { JsonNode } from '../../json/node.js';
+// An event as a pipeline sees it. A change is only noted beside the bytes that the API sent, and all else is copied
+// from them at the end. A change makes a new value, so routes share an event without copying it.
+import { bytesOf, fromByteText, quoted, type ByteText } from '../../json/byte-text.js';
 import { printJson } from '../../json/value.js';
+import { JsonView } from '../../json/view.js';
 
-export type Value = JsonNode | string | Value[] | Map<string, Value>;
+/** Each is compared with every member, so beyond this a map is quicker. */
+const MOST_EDITS = 16;
+
+export type Value = JsonView | Edited | string | Value[] | Map<string, Value>;
+
+/** An object as it was written, with the members that have been set or removed since. */
+class Edited {
+  constructor(
+    readonly original: JsonView,
+    readonly edits: { key: string; value: Value | undefined }[],
+  ) {}
+}
 
 export function fromPlain(plain: unknown): Value {
-  return typeof plain === 'string' ? plain : JsonNode.parse(printJson(plain));
+  return typeof plain === 'string' ? plain : JsonView.of(Buffer.from(printJson(plain)));
+}
+
+function jsonOf(value: Value): ByteText {
+  if (typeof value === 'string') return quoted(value);
+  if (value instanceof JsonView) return value.json;
+  if (value instanceof Edited)
+    return value.original.changed(
+      value.edits.map(({ key, value: member }) => ({ key, json: member === undefined ? member : jsonOf(member) })),
+    );
+  if (Array.isArray(value)) return `[${value.map(jsonOf).join(',')}]`;
+  return `{${Array.from(value, ([key, member]) => `${quoted(key)}:${jsonOf(member)}`).join(',')}}`;
 }
 
 export function print(value: Value): string {
-  if (value instanceof JsonNode) return value.line.toString();
-  if (typeof value === 'string') return JSON.stringify(value);
-  if (Array.isArray(value)) return `[${value.map(print).join(',')}]`;
-  return `{${Array.from(value, ([key, member]) => `${JSON.stringify(key)}:${print(member)}`).join(',')}}`;
+  return fromByteText(jsonOf(value));
+}
+
+export function lineOf(value: Value): Buffer {
+  return value instanceof JsonView ? value.line : bytesOf(jsonOf(value));
 }
 
 export function stringIn(value: Value): string | undefined {
-  if (value instanceof JsonNode) return value.type === 'string' ? value.text : undefined;
+  if (value instanceof JsonView) return value.type === 'string' ? value.text : undefined;
   return typeof value === 'string' ? value : undefined;
 }
 
@@ -27,52 +51,80 @@ export function textIn(value: Value): string {
 }
 
 export function isNull(value: Value): boolean {
-  return value instanceof JsonNode && value.type === 'null';
+  return value instanceof JsonView && value.type === 'null';
 }
 
 /** A copy that may be changed. */
 export function membersOf(value: Value): Map<string, Value> | undefined {
-  if (value instanceof JsonNode) return value.type === 'object' ? new Map(value.entries()) : undefined;
-  return value instanceof Map ? new Map(value) : undefined;
+  if (value instanceof JsonView) return value.type === 'object' ? new Map(value.entries()) : undefined;
+  if (!(value instanceof Edited)) return value instanceof Map ? new Map(value) : undefined;
+  return value.edits.reduce((members, edit) => put(members, edit.key, edit.value), membersOf(value.original)!);
+}
+
+function put(members: Map<string, Value>, key: string, value: Value | undefined): Map<string, Value> {
+  if (value === undefined) members.delete(key);
+  else members.set(key, value);
+  return members;
 }
 
 export function elementsOf(value: Value): Value[] | undefined {
-  if (value instanceof JsonNode) return value.type === 'array' ? value.children() : undefined;
+  if (value instanceof JsonView) return value.type === 'array' ? value.children() : undefined;
   return Array.isArray(value) ? value : undefined;
 }
 
 function child(value: Value, key: string): Value | undefined {
+  if (value instanceof Edited) {
+    for (const edit of value.edits) if (edit.key === key) return edit.value;
+    return value.original.get(key);
+  }
+  if (value instanceof JsonView && value.type === 'object') return value.get(key);
   if (value instanceof Map) return value.get(key);
-  if (value instanceof JsonNode && value.type === 'object') return value.get(key);
   return /^\d+$/.test(key) ? elementsOf(value)?.[Number(key)] : undefined;
 }
 
-/** The first step of a path, and the rest. A key may itself hold dots, as `@odata.type` does. */
-function step(value: Value, path: string[]): [key: string, found: Value | undefined, rest: string[]] {
-  for (let length = 1; length <= path.length; length++) {
-    const key = path.slice(0, length).join('.');
-    const found = child(value, key);
-    if (found !== undefined) return [key, found, path.slice(length)];
+/** Where the key that begins at `from` in a path ends. A key may itself hold dots, as `@odata.type` does. */
+function dottedEnd(value: Value, path: string[], from: number): number | undefined {
+  for (let end = from + 2; end <= path.length; end++) {
+    if (child(value, path.slice(from, end).join('.')) !== undefined) return end;
   }
-  return [path[0]!, undefined, path.slice(1)];
+  return undefined;
 }
 
-export function read(value: Value | undefined, path: string[]): Value | undefined {
-  if (value === undefined || path.length === 0) return value;
-  const [, found, rest] = step(value, path);
-  return read(found, rest);
+/** What lies at `path`, from its step `from` on. */
+export function read(value: Value, path: string[], from = 0): Value | undefined {
+  if (from === path.length) return value;
+  const found = child(value, path[from]!);
+  if (found !== undefined) return read(found, path, from + 1);
+  const end = dottedEnd(value, path, from);
+  return end === undefined ? undefined : read(child(value, path.slice(from, end).join('.'))!, path, end);
 }
 
 /** `value` with `change` at `path`, or without that field if there is no `change`. Missing objects are made. */
-export function written(value: Value, path: string[], change: Value | undefined): Value {
-  const [key, found, rest] = step(value, path);
+export function written(value: Value, path: string[], change: Value | undefined, from = 0): Value {
+  const key = path[from]!;
+  if (from === path.length - 1) return withChild(value, key, change);
+  const found = child(value, key);
+  const end = found === undefined ? dottedEnd(value, path, from) : undefined;
+  if (end !== undefined) return written(value, [path.slice(from, end).join('.'), ...path.slice(end)], change);
   const holder = found === undefined || isNull(found) ? new Map<string, Value>() : found;
-  const member = rest.length === 0 ? change : written(holder, rest, change);
-  const elements = found === undefined ? undefined : elementsOf(value);
-  if (elements) return elements.toSpliced(Number(key), 1, ...(member === undefined ? [] : [member]));
-  const members = membersOf(value);
-  if (!members) throw new Error(`"${key}" cannot be set, as what should hold it is not an object`);
-  if (member === undefined) members.delete(key);
-  else members.set(key, member);
-  return members;
+  return withChild(value, key, written(holder, path, change, from + 1));
+}
+
+function withChild(holder: Value, key: string, value: Value | undefined): Value {
+  if (holder instanceof JsonView && holder.type === 'object') return new Edited(holder, [{ key, value }]);
+  if (holder instanceof Edited && holder.edits.length < MOST_EDITS) {
+    const edits = holder.edits.slice();
+    let place = 0;
+    while (place < edits.length && edits[place]!.key !== key) place++;
+    // One that was removed comes back at the end, which only a map can say.
+    if (place === edits.length || (edits[place]!.value !== undefined && value !== undefined)) {
+      edits[place] = { key, value };
+      return new Edited(holder.original, edits);
+    }
+  }
+  const members = membersOf(holder);
+  if (members) return put(members, key, value);
+  if (child(holder, key) === undefined)
+    throw new Error(`"${key}" cannot be set, as what should hold it is not an object`);
+  return elementsOf(holder)!.toSpliced(Number(key), 1, ...(value === undefined ? [] : [value]));
 }

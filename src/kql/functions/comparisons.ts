@@ -17,7 +17,8 @@ function comparison(holds: (sign: number) => boolean, isEquality = false): Defin
   return (args, site) => {
     const [left, right] = [facing(args[0]!, args[1]!, site), facing(args[1]!, args[0]!, site)];
     return derived('bool', args, (frame) => {
-      const [a, b] = [left(frame), right(frame)];
+      const a = left(frame);
+      const b = right(frame);
       if (a === null && b === null) return site.isLenient && isEquality ? holds(0) : null;
       return isEquality || site.isLenient || (a !== null && b !== null) ? holds(order(a, b, site.casts)) : null;
     });
@@ -53,9 +54,9 @@ function listed(quantifier: 'some' | 'every', test: (value: Value, option: Value
   );
 }
 
-const isInTerm = (char = ''): boolean => /[\p{L}\p{N}]/u.test(char);
+const isInTerm = (char = ''): boolean => /[A-Za-z\d]/.test(char);
 
-/** A term is a longest run of letters and digits. */
+/** A term is a longest run of ASCII letters and digits. */
 function term({ starts, ends }: { starts: boolean; ends: boolean }): TextTest {
   return (text, sought) => {
     if (sought === '') return true;

@@ -64,10 +64,14 @@ export function define<const Parameters extends Parameter[]>(
       if (parameter.endsWith('...')) return listOf(args.slice(index).map((arg) => readerOf(kind, arg, site)));
       return args[index] ? readerOf(kind, args[index], site) : [];
     });
-    const read = listOf(readers);
+    // Most calls have one argument, and need no list.
+    const isSingle = readers.length === 1;
+    const read = isSingle ? readers[0]! : listOf(readers);
+    const call = apply as (...values: unknown[]) => Value | undefined;
     return derived(type, args, (frame) => {
-      const values = read(frame);
-      return values ? bounded(apply(...(values as never)) ?? empty) : empty;
+      const given = read(frame);
+      if (given === undefined) return empty;
+      return bounded((isSingle ? call(given) : call(...(given as unknown[]))) ?? empty);
     });
   };
 }

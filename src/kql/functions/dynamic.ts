@@ -4,7 +4,13 @@ import { order } from '../values/order.js';
 import { bounded, fromJsonText, toJson, toText, type Value } from '../values/value.js';
 import { define } from './define.js';
 
-const parseJson = define(['any'], 'dynamic', (value) => (typeof value === 'string' ? fromJsonText(value) : value));
+const parsed = define(['any'], 'dynamic', (value) => (typeof value === 'string' ? fromJsonText(value) : value));
+
+/** A dynamic value stays as it is, even a text that holds JSON. */
+const parseJson: Definition = (args, site) => {
+  const formula = parsed(args, site);
+  return args[0]!.type === 'dynamic' && !args[0]!.isField && !site.isLenient ? args[0]! : formula;
+};
 
 const packPairs = define(['any...'], 'dynamic', (items) => {
   const keys = items.filter((_, index) => index % 2 === 0);

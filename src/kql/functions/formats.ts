@@ -1,8 +1,8 @@
 // Functions that take a text of some format apart.
 import { createRequire } from 'node:module';
-import { constant, type Definition } from '../formula.js';
+import type { Definition } from '../formula.js';
 import type { Bag, Value } from '../values/value.js';
-import { define, requireCount } from './define.js';
+import { define } from './define.js';
 
 const CEF_HEADER = [
   'Version',
@@ -61,9 +61,4 @@ function fromXml(node: unknown): Value {
 export const FORMATS: Record<string, Definition> = {
   parse_cef_dictionary: define(['string'], 'dynamic', parseCef),
   parse_xml: define(['string'], 'dynamic', parseXml),
-  geo_location: (args, site) => {
-    requireCount(args, site, 1);
-    site.warn("geo_location() needs Microsoft's service, so it gives an empty object");
-    return constant('dynamic', new Map());
-  },
 };

@@ -4,6 +4,7 @@ import { CHOICE } from './choice.js';
 import { COMPARISONS } from './comparisons.js';
 import { DYNAMIC } from './dynamic.js';
 import { FORMATS } from './formats.js';
+import { geoLocation } from './geo.js';
 import { NUMBERS } from './numbers.js';
 import { TEXT } from './text.js';
 import { TIME } from './time.js';
@@ -16,4 +17,5 @@ export const FUNCTIONS: Record<string, Definition> = {
   ...TEXT,
   ...DYNAMIC,
   ...FORMATS,
+  geo_location: geoLocation(),
 };

@@ -4,6 +4,8 @@ import { Tokens } from './tokens.js';
 import { QueryError } from './tree.js';
 import type { Assignment, Let, Name, Operator, Piece, Program, Tabular, Typed } from './tree.js';
 
+const MAX_LETS = 1000;
+
 /** Throws a `QueryError`. */
 export function parseQuery(text: string): Program {
   const tokens = new Tokens(text);
@@ -17,6 +19,7 @@ function lets(tokens: Tokens): Let[] {
   const all: Let[] = [];
   while (tokens.accept('let')) {
     const named = name(tokens);
+    if (all.length === MAX_LETS) throw new QueryError(`it has more than the limit of ${MAX_LETS} lets`, named.at);
     tokens.expect('=');
     const isTable = (each: Let): boolean => each.kind === 'tabular' && tokens.is(each.name);
     const isTabular = ['source', 'print', 'datatable'].some((word) => tokens.is(word)) || all.some(isTable);

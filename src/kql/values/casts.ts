@@ -57,7 +57,7 @@ function datetime(value: Value): Datetime | null {
   return ticks === null ? null : Datetime.of(ticks);
 }
 
-export const CASTS = {
+export const CASTS: Casts = {
   bool,
   int: (value) => integer(value, 32),
   long: (value) => integer(value, 64),
@@ -67,4 +67,4 @@ export const CASTS = {
   datetime,
   timespan: (value) => (typeof value === 'string' ? Timespan.parse(value) : Timespan.of(wholeIn(value))),
   dynamic: (value) => value,
-} satisfies Casts;
+};

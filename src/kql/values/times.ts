@@ -1,5 +1,6 @@
 // Datetimes and timespans. Both count ticks of 100 ns, which are too many for a double.
-import { parseIso } from '../../time/timestamps.js';
+import { DAY } from '../../model/window.js';
+import { parseIso, printIso } from '../../time/timestamps.js';
 
 export const TICKS = {
   microsecond: 10n,
@@ -13,10 +14,13 @@ export const TICKS = {
 
 const UNIX_EPOCH = 719_162n * TICKS.day;
 const YEAR_10000 = 3_652_059n * TICKS.day;
+const FIRST_MS = -719_162 * DAY;
+const END_MS = (3_652_059 - 719_162) * DAY;
 const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'];
 const ZONES: Record<string, number> = { est: -5, edt: -4, cst: -6, cdt: -5, mst: -7, mdt: -6, pst: -8, pdt: -7 };
 const LONGEST_TEXT = 80;
 
+const USUAL = /^[1-9]\d{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?Z$/;
 const CLOCK = String.raw`(?<H>\d\d?):(?<m>\d\d?)(?::(?<s>\d\d?)(?:[.,](?<f>\d+))?)? ?(?<half>[ap]m)?`;
 const ZONE = String.raw` ?(?:z|utc?|gmt|(?<zone>[ecmp][sd]t))? ?(?:(?<sign>[+-])(?<zH>\d\d?):?(?<zm>\d\d)?)?(?: utc)?`;
 const WEEKDAY = '(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?';
@@ -28,14 +32,22 @@ const SPELLINGS = [
 ].map((day) => new RegExp(`^${day}(?:(?:t|,? +)${CLOCK})?${ZONE}$`, 'i'));
 
 export class Datetime {
-  /** Since the start of the year 1, in UTC. */
-  private constructor(readonly ticks: bigint) {}
+  /** Most times are only read and printed, which is several times quicker without a `bigint`. */
+  private constructor(
+    private readonly unixMs: number,
+    private readonly moreTicks: number,
+  ) {}
 
   static of(ticks: bigint): Datetime | null {
-    return ticks >= 0n && ticks < YEAR_10000 ? new Datetime(ticks) : null;
+    if (ticks < 0n || ticks >= YEAR_10000) return null;
+    return new Datetime(Number(ticks / TICKS.millisecond) + FIRST_MS, Number(ticks % TICKS.millisecond));
   }
 
-  static fromUnix(amount: bigint | number, unit: bigint = TICKS.millisecond): Datetime | null {
+  static fromMs(unixMs: number): Datetime | null {
+    return unixMs >= FIRST_MS && unixMs < END_MS ? new Datetime(unixMs, 0) : null;
+  }
+
+  static fromUnix(amount: bigint | number, unit: bigint): Datetime | null {
     const ticks = scaled(unit, amount);
     return ticks === null ? null : Datetime.of(UNIX_EPOCH + ticks);
   }
@@ -44,23 +56,37 @@ export class Datetime {
   static ofDay(year: number, month: number, day: number): Datetime | null {
     const date = new Date(0);
     date.setUTCFullYear(year, month - 1, day);
-    return date.getUTCMonth() === month - 1 && date.getUTCDate() === day ? Datetime.fromUnix(date.getTime()) : null;
+    return date.getUTCMonth() === month - 1 && date.getUTCDate() === day ? Datetime.fromMs(date.getTime()) : null;
   }
 
   /** ISO 8601, RFC 822, RFC 850 and American dates. */
   static parse(written: string): Datetime | null {
+    if (USUAL.test(written)) return Datetime.#parseUsual(written);
     const text = written.trim();
     if (text.length > LONGEST_TEXT) return null;
     for (const spelling of SPELLINGS) {
       const fields = spelling.exec(text)?.groups;
       if (fields) return datetimeOf(fields);
     }
-    return Datetime.fromUnix(parseIso(text));
+    return Datetime.fromMs(parseIso(text));
+  }
+
+  static #parseUsual(text: string): Datetime | null {
+    const [year, month, day] = [digitsAt(text, 0, 4), digitsAt(text, 5, 2), digitsAt(text, 8, 2)];
+    const midnight = Date.UTC(year, month - 1, day);
+    if (day > 28 && midnight >= Date.UTC(year, month)) return null;
+    const seconds = (digitsAt(text, 11, 2) * 60 + digitsAt(text, 14, 2)) * 60 + digitsAt(text, 17, 2);
+    return new Datetime(midnight + seconds * 1000 + digitsAt(text, 20, 3), digitsAt(text, 23, 4));
+  }
+
+  /** Since the start of the year 1, in UTC. */
+  get ticks(): bigint {
+    return BigInt(this.unixMs - FIRST_MS) * TICKS.millisecond + BigInt(this.moreTicks);
   }
 
   /** To the millisecond. */
   get date(): Date {
-    return new Date(Number(this.ticks / TICKS.millisecond - UNIX_EPOCH / TICKS.millisecond));
+    return new Date(this.unixMs);
   }
 
   plus(ticks: bigint): Datetime | null {
@@ -69,13 +95,21 @@ export class Datetime {
 
   /** With seven decimals, as `tostring` gives it. */
   toString(): string {
-    return `${this.date.toISOString().slice(0, -1)}${padded(this.ticks % TICKS.millisecond, 4)}Z`;
+    return `${printIso(this.unixMs).slice(0, -1)}${padded(this.moreTicks, 4)}Z`;
   }
 
   /** With three decimals, unless it has more. */
   toIso(): string {
-    return this.ticks % TICKS.millisecond === 0n ? this.date.toISOString() : this.toString();
+    return this.moreTicks === 0 ? printIso(this.unixMs) : this.toString();
   }
+}
+
+/** What lies at or past the last character counts as zeros. */
+function digitsAt(text: string, start: number, count: number): number {
+  let number = 0;
+  for (let at = start; at < start + count; at++)
+    number = number * 10 + (at < text.length - 1 ? text.charCodeAt(at) - 0x30 : 0);
+  return number;
 }
 
 function datetimeOf(fields: Partial<Record<string, string>>): Datetime | null {
@@ -156,6 +190,6 @@ function ticksOfFraction(digits: string): bigint {
   return BigInt(digits.slice(0, 7).padEnd(7, '0'));
 }
 
-function padded(number: bigint, width: number): string {
+function padded(number: bigint | number, width: number): string {
   return String(number).padStart(width, '0');
 }

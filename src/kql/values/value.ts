@@ -1,8 +1,9 @@
 // KQL's values, and how they are read from JSON and written to it.
 import { LosslessNumber } from 'lossless-json';
-import { JsonNode } from '../../json/node.js';
+import { quoted, toByteText, type ByteText } from '../../json/byte-text.js';
 import { JsonError } from '../../json/scan.js';
 import { exactNumber } from '../../json/value.js';
+import { JsonView } from '../../json/view.js';
 import { Datetime, Timespan } from './times.js';
 
 export type Type = 'bool' | 'int' | 'long' | 'real' | 'string' | 'guid' | 'datetime' | 'timespan' | 'dynamic';
@@ -57,18 +58,18 @@ export function requireTextLength(length: number): void {
   if (length > MAX_TEXT) throw new RangeError(`a text grows past the limit of ${MAX_TEXT} characters`);
 }
 
-export function fromNode(node: JsonNode): Value {
-  switch (node.type) {
+export function fromView(view: JsonView | undefined): Value {
+  switch (view?.type) {
     case 'string':
-      return node.text;
+      return view.text;
     case 'number':
-      return /^-?\d{1,40}$/.test(node.json) ? BigInt(node.json) : exactNumber(node.json);
+      return /^-?\d{1,40}$/.test(view.json) ? BigInt(view.json) : exactNumber(view.json);
     case 'boolean':
-      return node.json === 'true';
+      return view.json === 'true';
     case 'array':
-      return node.children().map(fromNode);
+      return view.children().map(fromView);
     case 'object':
-      return new Map(node.entries().map(([key, child]) => [key, fromNode(child)]));
+      return new Map(view.entries().map(([key, child]) => [key, fromView(child)]));
     default:
       return null;
   }
@@ -77,7 +78,7 @@ export function fromNode(node: JsonNode): Value {
 /** Text that is no JSON stays text. */
 export function fromJsonText(text: string): Value {
   try {
-    return text === '' ? null : fromNode(JsonNode.parse(text));
+    return text === '' ? null : fromView(JsonView.parse(text));
   } catch (error) {
     if (error instanceof JsonError) return text;
     throw error;
@@ -94,6 +95,11 @@ export function toJson(value: Value): string {
   return value instanceof LosslessNumber ? value.value : String(value);
 }
 
+export function toJsonBytes(value: Value): ByteText {
+  if (typeof value === 'string') return quoted(value);
+  return Array.isArray(value) || value instanceof Map ? toByteText(toJson(value)) : toJson(value);
+}
+
 export function joined<Item>(items: Iterable<Item>, separator: string, print: (item: Item) => string): string {
   let text: string | undefined;
   for (const item of items) text = bounded(text === undefined ? print(item) : text + separator + print(item));
@@ -103,6 +109,13 @@ export function joined<Item>(items: Iterable<Item>, separator: string, print: (i
 export function toText(value: Value): string {
   if (typeof value === 'string') return value;
   return Array.isArray(value) || value instanceof Map ? toJson(value) : (value?.toString() ?? '');
+}
+
+/** Like `memberOf`, of a value that is still JSON text. */
+export function viewOfMember(container: JsonView | undefined, key: Value): JsonView | undefined {
+  if (container?.type === 'object') return container.get(toText(key));
+  const isIndex = typeof key === 'bigint' || typeof key === 'number';
+  return isIndex ? container?.children().at(Number(key)) : undefined;
 }
 
 /** A negative index counts from the end. What is not there is null. */

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { z } from 'zod';
-import { JsonNode } from '../../../json/node.js';
+import { JsonView } from '../../../json/view.js';
 import { changing, defineProcessor, inPlace } from '../processor.js';
 import { elementsOf, stringIn, textIn, type Value } from '../value.js';
 
@@ -56,7 +56,7 @@ export const convert = defineProcessor(
       if (type === 'string') return textIn(value);
       if (type === 'auto' && stringIn(value) === undefined) return value;
       const json = CONVERSIONS[type](textIn(value).trim(), precision);
-      if (json !== undefined) return JsonNode.parse(json);
+      if (json !== undefined) return JsonView.parse(json);
       if (type === 'auto') return value;
       throw new Error(`the field "${options.field.join('.')}" cannot be converted to ${type}`);
     }

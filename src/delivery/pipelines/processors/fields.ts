@@ -34,8 +34,8 @@ export const set = defineProcessor(
       assignments.map(({ field: name, value: given, copy_from }) => {
         const fill = template(given);
         return (draft) => {
-          const present = draft.get(name);
-          if (!options.override && present !== undefined && !isNull(present)) return;
+          const present = options.override ? undefined : draft.get(name);
+          if (present !== undefined && !isNull(present)) return;
           const value = !copy_from ? fill(draft) : mayBeMissing ? draft.get(copy_from) : draft.require(copy_from);
           if (value !== undefined && !(options.ignore_empty_value && isEmpty(value))) draft.set(name, value);
         };

@@ -4,6 +4,7 @@ import { date } from './date.js';
 import * as fields from './fields.js';
 import * as flow from './flow.js';
 import { json } from './json.js';
+import { kql } from './kql.js';
 import * as text from './text.js';
 
-export const PROCESSORS: Record<string, ProcessorType> = { ...fields, ...text, convert, date, json, ...flow };
+export const PROCESSORS: Record<string, ProcessorType> = { ...fields, ...text, convert, date, json, kql, ...flow };

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { JsonNode } from '../../../json/node.js';
+import { JsonView } from '../../../json/view.js';
 import { defineProcessor, inPlace, requireString, withField } from '../processor.js';
 import { membersOf, type Value } from '../value.js';
 
@@ -12,7 +12,7 @@ export const json = defineProcessor(
   },
   (options) =>
     withField(options, (value, draft) => {
-      const parsed = JsonNode.parse(requireString(value, options.field));
+      const parsed = JsonView.parse(requireString(value, options.field));
       if (!options.add_to_root) return draft.set(options.target_field ?? options.field, parsed);
       if (parsed.type !== 'object') throw new Error(`the field "${options.field.join('.')}" holds no JSON object`);
       draft.body = combined(draft.body, parsed, options.add_to_root_conflict_strategy === 'merge');

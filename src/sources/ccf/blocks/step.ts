@@ -15,19 +15,19 @@ import { folded, lookUp, notKnown } from '../../../schema/spelling.js';
 import { ISO_8601, timeFormat, type TimeFormat } from '../../../time/dotnet-format.js';
 import { originsOf, transportOf, type Settings } from '../../settings.js';
 import type { DeviceInput } from '../../source.js';
-import { Query } from '../kql/query.js';
 import { authBlock, compileAuth, type AuthBlock } from './auth.js';
 import { ignored } from './fields.js';
 import { checkPaging, pagingBlock, withoutTotals, type PagingBlock } from './paging.js';
 import { checkVariables, requestBlock, textWithVariables, type RequestBlock } from './request.js';
 import { responseBlock, type ResponseBlock } from './response.js';
+import { StepQuery } from './step-query.js';
 import { columnNames, type Variables } from './template.js';
 
 const MAX_STEPS = 50;
 
 const query = textAs((text) => {
   try {
-    return new Query(text);
+    return new StepQuery(text);
   } catch (error) {
     throw new Error(`is KQL that cannot be run: ${messageOf(error)}`);
   }
@@ -73,7 +73,7 @@ export interface Step {
   joinAs?: string;
   /** A record that finds nothing to join with is left out. */
   isExpanded: boolean;
-  next: { query: Query; step: Step }[];
+  next: { query: StepQuery; step: Step }[];
 }
 
 export interface StepSite {
@@ -87,7 +87,7 @@ export interface StepSite {
 interface Lineage {
   parent?: Step;
   ids: string[];
-  queries: Query[];
+  queries: StepQuery[];
   configs: Map<string, { value: unknown; scope: Scope }>;
   /** How many steps the poller has so far. */
   tally: { steps: number };
@@ -176,7 +176,7 @@ function constantsOf(auth: AuthBlock): Variables {
   return auth.type === 'APIKey' ? { apikey: auth.ApiKey, apikeyname: auth.ApiKeyName } : {};
 }
 
-function checkColumns(request: RequestBlock, queries: Query[], scope: Scope): void {
+function checkColumns(request: RequestBlock, queries: StepQuery[], scope: Scope): void {
   if (queries.length === 0 || queries.some(({ isOpen }) => isOpen)) return;
   const known = queries.flatMap(({ columns }) => [...columns]);
   for (const name of columnNames(textWithVariables(request))) {

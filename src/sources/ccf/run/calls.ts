@@ -3,12 +3,11 @@ import type { Content } from '../../../http/decoding/parts.js';
 import { fingerprint } from '../../../json/digest.js';
 import { asObject, withMembers } from '../../../json/members.js';
 import { printJson } from '../../../json/value.js';
+import type { Bag } from '../../../kql/values/value.js';
 import { isEnvelope } from '../blocks/response.js';
+import { placeholderText, type StepQuery } from '../blocks/step-query.js';
 import { stepsFrom, type Step } from '../blocks/step.js';
 import { columnKey, columnNames, type Variables } from '../blocks/template.js';
-import type { Row } from '../kql/expression.js';
-import type { Query } from '../kql/query.js';
-import { text } from '../kql/values.js';
 import type { Visit } from './visit.js';
 
 export interface Call extends Pick<Visit, 'step' | 'columns' | 'parent'> {
@@ -74,9 +73,9 @@ function wantedBy(step: Step): Set<string> {
 }
 
 /** A field that is a column only because no `project` dropped it does not hide what an earlier step named. */
-function columnsOf(row: Row, query: Query, wanted: Set<string>, inherited: Variables): Variables {
+function columnsOf(row: Bag, query: StepQuery, wanted: Set<string>, inherited: Variables): Variables {
   const own = [...row].filter(
     ([name]) => wanted.has(columnKey(name)) && (query.columns.has(name) || !(columnKey(name) in inherited)),
   );
-  return { ...inherited, ...Object.fromEntries(own.map(([name, value]) => [columnKey(name), text(value)])) };
+  return { ...inherited, ...Object.fromEntries(own.map(([name, value]) => [columnKey(name), placeholderText(value)])) };
 }

@@ -1,0 +1,33 @@
+import { resolve } from 'node:path';
+import { z } from 'zod';
+import { JsonView } from '../../../json/view.js';
+import type { Query } from '../../../kql/query.js';
+import { compileTransform, sourceRow } from '../../../kql/transform.js';
+import { messageOf } from '../../../model/failure.js';
+import { optionalText } from '../../../schema/fields.js';
+import { defineProcessor } from '../processor.js';
+
+export const kql = defineProcessor(
+  'Replaces the event by the row that a KQL query makes of it, or drops it if there is none.',
+  {
+    query: z.string().trim().min(1).describe('It begins with `source`, whose columns are the fields of the event.'),
+    geoip_file: optionalText.describe("A file in MaxMind's format, for geo_location()."),
+  },
+  ({ query: text, geoip_file }, scope, { baseDir }) => {
+    const here = scope.at('query');
+    let query: Query;
+    try {
+      query = compileTransform({ query: text, geoFile: geoip_file && resolve(baseDir, geoip_file) });
+    } catch (error) {
+      return here.error(`is KQL that cannot be run: ${messageOf(error)}`);
+    }
+    if (query.isExpanding)
+      return here.error('may make several rows of one event, which only a data collection rule can. Use dcr_file.');
+    for (const warning of query.warnings) here.warn(`at ${warning}`);
+    return (draft) => {
+      const row = query.lines(sourceRow(draft.line))[0];
+      if (row) draft.body = JsonView.of(row);
+      else draft.fate = 'dropped';
+    };
+  },
+);
