@@ -1,6 +1,7 @@
 // One real poll of a connector that keeps and delivers nothing, and tells all that happened.
 import type { Device } from '../config/device.js';
 import { previewDelivery } from '../delivery/preview.js';
+import { addUnconverted, countUnconverted, describeUnconverted } from '../delivery/rule.js';
 import { issueToken, type Renew } from '../http/auth/tokens.js';
 import type { Exchange, HttpContext } from '../http/context.js';
 import { localServices } from '../http/local-services.js';
@@ -21,8 +22,12 @@ export interface Trial {
   pages: number;
   /** Events that the API gave. */
   fetched: number;
-  /** Those that a pipeline dropped, or no route took. */
+  /** Those that a rule or a pipeline dropped, or no route took. */
   dropped: number;
+  /** Where a data collection rule runs: the first events as the API sent them, each with its rows. */
+  shaped: { event: string; rows: { table: string; row: string }[] }[];
+  /** Values that the rule made null. */
+  unconverted: number;
   /** The first events that each target would get, after their pipelines. */
   targets: Record<string, string[]>;
   deadLetters: { reason: string; event: string }[];
@@ -55,6 +60,8 @@ export async function tryPoll(
     pages: 0,
     fetched: 0,
     dropped: 0,
+    shaped: [],
+    unconverted: 0,
     targets: {},
     deadLetters: [],
     stopped: null,
@@ -62,6 +69,7 @@ export async function tryPoll(
     warnings: [],
     error: null,
   };
+  const unconverted = {};
   const exchanges: Exchange[] = [];
   const observer = {
     exchanged: (exchange: Exchange) => void exchanges.push(exchange),
@@ -85,6 +93,15 @@ export async function tryPoll(
       for (const { name, events: load } of preview.targets) {
         trial.targets[name] = [...(trial.targets[name] ?? []), ...shown(load)].slice(0, limits.events);
       }
+      for (const [index, event] of shown(events).entries()) {
+        if (!preview.rowsOf || trial.shaped.length === limits.events) break;
+        const rows = preview.rowsOf(index).slice(0, limits.events);
+        trial.shaped.push({
+          event,
+          rows: rows.map(({ table, row }) => ({ table, row: secrets.scrub(row.toString()) })),
+        });
+      }
+      addUnconverted(unconverted, preview.unconverted);
       const letters = [...badRecords.map(({ json, reason }) => ({ event: json, reason })), ...preview.deadLetters];
       for (const { reason, event } of letters.slice(0, limits.events - trial.deadLetters.length)) {
         trial.deadLetters.push({ reason: secrets.scrub(reason), event: secrets.scrub(event.toString()) });
@@ -101,6 +118,8 @@ export async function tryPoll(
   } catch (error) {
     trial.error = secrets.scrub(Failure.from(error).message);
   }
+  trial.unconverted = countUnconverted(unconverted);
+  if (trial.unconverted > 0) trial.warnings.push(describeUnconverted(unconverted));
   // Masked only now, when every token is known.
   trial.requests = exchanges.map(({ request, response, durationMs }) => ({
     ...masked(request, secrets),

@@ -7,7 +7,7 @@ import { sourceOf, type DeadLetter, type Load, type Routed } from './load.js';
 import { Draft, ingestOf, type Origin } from './pipelines/draft.js';
 import type { Step } from './pipelines/processor.js';
 import type { Value } from './pipelines/value.js';
-import { tablesOf, type Rule, type TableFlows, type Unconverted } from './rule.js';
+import { ruleFor, tablesOf, type Rule, type TableFlows, type Unconverted } from './rule.js';
 import type { Target } from './target.js';
 
 export type { Route };
@@ -55,7 +55,8 @@ export function route(
   if (!flow) return { loads: new Map(names.map((name) => [name, load])), deadLetters: [] };
   const router = new Router(flow, names, origin);
   const { events, tables } = load;
-  for (let index = 0; index < events.length; index++) router.take(events[index]!, sourceOf(load, index), tables?.[index]);
+  for (let index = 0; index < events.length; index++)
+    router.take(events[index]!, sourceOf(load, index), tables?.[index]);
   return router.routed;
 }
 
@@ -82,7 +83,7 @@ class Router {
   constructor(flow: Flow, targets: string[], origin: Origin) {
     const loads = new Map(targets.map((name) => [name, { events: [], sources: [], tables: [] }]));
     this.routed = { loads, deadLetters: [], unconverted: {} };
-    const rule = flow.rules?.find(({ connectors }) => connectors.includes(origin.connector));
+    const rule = ruleFor(origin.connector, flow.rules);
     const isRaw = (target: string): boolean => !rule || flow.rawTargets?.has(target) === true;
     const isShaped = (target: string): boolean => !isRaw(target);
     this.#hasRule = rule !== undefined;

@@ -23,6 +23,10 @@ export interface TableFlows {
   rowsOf(event: JsonView, options: RunOptions): Buffer[];
 }
 
+export function ruleFor(connector: string, rules: Rule[] = []): Rule | undefined {
+  return rules.find(({ connectors }) => connectors.includes(connector));
+}
+
 const compiled = new WeakMap<Rule, TableFlows[]>();
 
 /** Its problems were reported when it was read. */

@@ -129,7 +129,8 @@ export class JsonView {
       if (change) change.json = undefined;
     }
     members = withMember(members, source.slice(from, to));
-    for (const { key, json } of changes) if (json !== undefined) members = withMember(members, `${quoted(key)}:${json}`);
+    for (const { key, json } of changes)
+      if (json !== undefined) members = withMember(members, `${quoted(key)}:${json}`);
     return `{${members}}`;
   }
 

@@ -57,13 +57,23 @@ function withEventsParsed(trial: Trial): object {
   const parsed = (event: string): unknown => (/[:,[]\s*[\d.-]*\*\*\*/.test(event) ? event : parseJson(event));
   return {
     ...trial,
+    shaped: trial.shaped.map(({ event, rows }) => ({
+      event: parsed(event),
+      rows: rows.map(({ table, row }) => ({ table, row: parsed(row) })),
+    })),
     targets: mapValues(trial.targets, (events) => events.map(parsed)),
     deadLetters: trial.deadLetters.map(({ reason, event }) => ({ reason, event: parsed(event) })),
   };
 }
 
+function besideItsRows({ event, rows }: Trial['shaped'][number]): string {
+  const lines = rows.map(({ table, row }) => `→ ${table} ${row}`);
+  return [event, ...(lines.length > 0 ? lines : ['→ no row'])].join('\n');
+}
+
 function describe({
   requests,
+  shaped,
   targets,
   deadLetters,
   fetched,
@@ -85,6 +95,7 @@ function describe({
   });
   return [
     ...exchanges,
+    ...shaped.map(besideItsRows),
     ...Object.entries(targets).flatMap(([name, events]) =>
       events.length > 0 ? `For the target "${name}":\n${events.join('\n')}` : [],
     ),

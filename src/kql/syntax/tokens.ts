@@ -8,7 +8,8 @@ const KINDS = {
   space: /\s+|\/\/.*/y,
   string: /```[^]*?```|[hH]?(?:@"(?:[^"]|"")*"|@'(?:[^']|'')*'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')/y,
   typed: /(?:datetime|date|timespan|time|guid|int|long|real|double|decimal|bool|boolean)\s*\([^()]*\)/y,
-  number: /0x[\da-f]+\b|\d+(?:\.(?!\.)\d*)?(?:e[+-]?\d+)?(?:[dhms]|ms|(?:day|hour|hr|minute|tick)s?|min|(?:milli|micro)?sec(?:onds?)?|millis?|micros?)?(?!\w)/iy,
+  number:
+    /0x[\da-f]+\b|\d+(?:\.(?!\.)\d*)?(?:e[+-]?\d+)?(?:[dhms]|ms|(?:day|hour|hr|minute|tick)s?|min|(?:milli|micro)?sec(?:onds?)?|millis?|micros?)?(?!\w)/iy,
   symbol:
     /(?:project|mv|parse)-(?:away|rename|keep|reorder|expand|apply|where|kv)\b|!?in~|![a-z_]+|[=!<>]=|[=!]~|<>|\.\./y,
   name: /[\p{L}\d_$][\p{L}\p{N}_]*/uy,

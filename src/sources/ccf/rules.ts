@@ -35,7 +35,11 @@ interface Stream {
 export function readRules(device: DeviceInput, connectors: Connector[], placeholders: Placeholders): Rule[] {
   const written = lookUp(device.properties, 'dcr') ?? undefined;
   if (written === undefined) return [];
-  const document = readDocument(textOf(written), placeholders, device.scope.at('dcr').unnamed().about('property', 'dcr_file'));
+  const document = readDocument(
+    textOf(written),
+    placeholders,
+    device.scope.at('dcr').unnamed().about('property', 'dcr_file'),
+  );
   if (!document) return [];
   const streams = streamsIn(document, placeholders);
   if (streams.length === 0) {
@@ -112,7 +116,8 @@ function checked(stream: Stream, placeholders: Placeholders, geoFile?: string): 
     if (lookUp(flow.value, 'transform'))
       flow.scope.at('transform').error('names a list of processors, which is not supported. Use transformKql.');
     try {
-      for (const warning of compileTransform({ query, columns, geoFile }).warnings) transform.scope.warn(`at ${warning}`);
+      for (const warning of compileTransform({ query, columns, geoFile }).warnings)
+        transform.scope.warn(`at ${warning}`);
     } catch (error) {
       transform.scope.error(`is KQL that cannot be run: ${messageOf(error)}`);
     }
@@ -129,14 +134,18 @@ function queryIn(transform: Document, placeholders: Placeholders): string {
 
 function columnsOf({ name: stream, rule }: Stream, placeholders: Placeholders): Column[] | undefined {
   const declarations = part(rule, 'streamDeclarations');
-  const key = Object.keys(declarations.value ?? {}).find((each) => folded(quietly(each, placeholders)) === folded(stream));
+  const key = Object.keys(declarations.value ?? {}).find(
+    (each) => folded(quietly(each, placeholders)) === folded(stream),
+  );
   if (key === undefined) {
     // Azure knows the columns of its own streams.
     if (/^Custom-/i.test(stream)) declarations.scope.warn(`lacks the stream "${stream}", so every field is a column.`);
     return undefined;
   }
   const list = part(part(declarations, key), 'columns');
-  const columns = itemsOf(typeof list.value === 'string' ? { ...list, value: resolve(list.value, placeholders, list.scope) } : list);
+  const columns = itemsOf(
+    typeof list.value === 'string' ? { ...list, value: resolve(list.value, placeholders, list.scope) } : list,
+  );
   if (columns.length === 0) list.scope.error('is empty, so nothing of an event would be left.');
   return columns.flatMap((column) => {
     const name = textOf(lookUp(column.value, 'name') ?? '');
