@@ -56,7 +56,9 @@ export class Compiler {
   #nodes = 0;
   #depth = 0;
 
-  constructor({ casts, functions, isLenient = false }: Dialect) {
+  constructor(
+{ casts, functions, isLenient = false }: Dialect,
+private readonly isTyped: boolean) {
     this.casts = { ...CASTS, ...casts };
     this.isLenient = isLenient;
     this.#functions = { ...FUNCTIONS, ...functions };
@@ -120,7 +122,7 @@ export class Compiler {
 
   #site(name: string, at: number): Site {
     const warn = (message: string): void => void this.warnings.push(new QueryError(message, at));
-    return { name, casts: this.casts, isLenient: this.isLenient, warn };
+    return { name, casts: this.casts, isLenient: this.isLenient, isTyped: this.isTyped, warn };
   }
 
   #named(name: string, { table, bindings }: Names): Formula {

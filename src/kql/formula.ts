@@ -25,6 +25,8 @@ export interface Site {
   casts: Casts;
   /** Types are not checked, and values are read as whatever the operation needs. */
   isLenient: boolean;
+  /** The columns of `source` have declared types, so a dynamic value is one that its author left dynamic. */
+  isTyped: boolean;
   warn(message: string): void;
 }
 

@@ -106,9 +106,9 @@ export class Plan {
     const visible = new Map(table.columns);
     const names = { table: new Table(visible, table.open), bindings };
     for (const [index, { name: given, value }] of list.entries()) {
+      const formula = this.compiler.stored(this.compiler.compile(value, names), this.#steps);
       const implied = kind === 'print' ? `print_${index}` : impliedName(value);
       const name = given ?? implied ?? unusedName((each) => visible.has(each));
-      const formula = this.compiler.stored(this.compiler.compile(value, names), this.#steps);
       const isInput = table.columns.has(name) || (kind === 'project' && table.open);
       if (this.compiler.isLenient ? kind === 'extend' : !isInput) visible.set(name, formula);
       columns.set(name, formula);

@@ -58,7 +58,7 @@ export class Query {
    * begins with the place in the query.
    */
   constructor(text: string, declared?: Column[], dialect: Dialect = {}) {
-    const compiler = new Compiler(dialect);
+    const compiler = new Compiler(dialect, declared !== undefined);
     const field = (name: string, type: Type = 'dynamic'): Formula => this.#input({ name, type }, compiler);
     const source = declared
       ? new Table(new Map(declared.map(({ name, type }) => [name, field(name, type)])))

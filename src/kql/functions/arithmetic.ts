@@ -1,5 +1,5 @@
 // The operators + - * / and %, on numbers, datetimes and timespans.
-import { derived, type Definition, type Site } from '../formula.js';
+import { converted, derived, type Definition, type Formula, type Site } from '../formula.js';
 import { numberIn, type Numeric } from '../values/casts.js';
 import { Datetime, scaled, Timespan } from '../values/times.js';
 import { isNumeric, type Type, type Value } from '../values/value.js';
@@ -37,7 +37,7 @@ const RULES: Record<string, Arithmetic> = {
   '/': {
     whole: (a, b) => (b === 0n ? null : a / b),
     real: (a, b) => a / b,
-    times: { 'timespan number': 'timespan', 'timespan timespan': 'real' },
+    times: { 'timespan number': 'timespan', 'timespan timespan': 'real', 'datetime timespan': 'real' },
   },
   '%': {
     whole: (a, b) => (b === 0n ? null : modulo(a, b)),
@@ -89,9 +89,20 @@ function ticksOf(rule: Arithmetic, a: Numeric, b: Numeric): bigint | null {
   return typeof b === 'number' ? scaled(a, rule.real(1, b)) : rule.whole(a, b);
 }
 
+/**
+ * Kusto reads a dynamic operand as the type that suits the other one. Where every field is dynamic, that would cut
+ * the fraction off each number, so there the value decides.
+ */
+function suited(operand: Formula, { type: other }: Formula, { name, casts, isTyped }: Site): Formula {
+  if (operand.type !== 'dynamic' || !isTyped) return operand;
+  if (isNumeric(other)) return converted(operand, other === 'real' ? other : 'long', casts);
+  if (other === 'datetime') return converted(operand, name === '+' ? 'timespan' : other, casts);
+  return other === 'timespan' ? converted(operand, name === '*' || name === '/' ? 'real' : other, casts) : operand;
+}
+
 function arithmetic(rule: Arithmetic): Definition {
   return (args, site) => {
-    const [a, b] = [args[0]!, args[1]!];
+    const [a, b] = [suited(args[0]!, args[1]!, site), suited(args[1]!, args[0]!, site)];
     const type = resultType(rule, a.type, b.type, site);
     return derived(type, args, (frame) => apply(rule, operandIn(a.run(frame)), operandIn(b.run(frame)), site));
   };

@@ -14,10 +14,15 @@ const shift = (apply: (a: bigint, by: bigint) => bigint): Definition =>
 /** One of several definitions, by the type of the first argument. */
 function overloaded(real: Definition, others: Partial<Record<Type, Definition>>): Definition {
   return (args, site) => {
-    const type = args[0]?.type === 'int' ? 'long' : (args[0]?.type ?? 'real');
+    const given = args[0]?.type ?? 'real';
+    const type = given === 'int' && !others.int ? 'long' : given;
     const isMixed = isNumeric(type) && args[1]?.type === 'real';
     return ((isMixed ? undefined : others[type]) ?? real)(args, site);
   };
+}
+
+function ofWhole(definitionFor: (type: Type) => Definition): Partial<Record<Type, Definition>> {
+  return { int: definitionFor('int'), long: definitionFor('long') };
 }
 
 const magnitude = (x: bigint): bigint => (x < 0n ? -x : x);
@@ -50,11 +55,9 @@ export const NUMBERS: Record<string, Definition> = {
   }),
   bin,
   floor: bin,
-  ceiling: overloaded(ofReal(Math.ceil), { long: define(['long'], 'long', (x) => x) }),
-  round: overloaded(define(['real', 'long?'], 'real', round), {
-    long: define(['long', 'long?'], 'long', (x, digits = 0n) => (digits < 0n ? BigInt(round(Number(x), digits)) : x)),
-  }),
-  sign: overloaded(ofReal(Math.sign), { long: define(['long'], 'long', (x) => BigInt(Math.sign(Number(x)))) }),
+  ceiling: overloaded(ofReal(Math.ceil), ofWhole((type) => define(['long'], type, (x) => x))),
+  round: overloaded(define(['real', 'long?'], 'real', round), ofWhole((type) => define(['long', 'long?'], type, (x, digits = 0n) => (digits < 0n ? BigInt(round(Number(x), digits)) : x)))),
+  sign: ofReal(Math.sign),
   exp: ofReal(Math.exp),
   exp2: ofReal((x) => 2 ** x),
   exp10: ofReal((x) => 10 ** x),

@@ -16,6 +16,8 @@ const KINDS = {
   other: /[^]/uy,
 };
 
+const PATTERNS = Object.entries(KINDS);
+
 export interface Token {
   kind: keyof typeof KINDS | 'end';
   text: string;
@@ -23,7 +25,7 @@ export interface Token {
 }
 
 function tokenAt(query: string, at: number): Token {
-  for (const [kind, pattern] of Object.entries(KINDS)) {
+  for (const [kind, pattern] of PATTERNS) {
     pattern.lastIndex = at;
     const text = pattern.exec(query)?.[0];
     if (text) return { kind: kind as Token['kind'], text, at };
@@ -82,8 +84,10 @@ export class Tokens {
   enclosed<Item>([open, close]: '()' | '[]' | '{}', item: () => Item): Item[] {
     const items: Item[] = [];
     this.expect(open!);
-    do if (!this.is(close!)) items.push(this.nested(item));
-    while (!this.is(',', 1) && this.accept(','));
+    while (!this.is(close!)) {
+      items.push(this.nested(item));
+      if (!this.accept(',')) break;
+    }
     this.expect(close!);
     return items;
   }
