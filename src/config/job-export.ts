@@ -40,7 +40,7 @@ function withoutSecrets(value: unknown, field: string): unknown {
       if (isObject(value)) return mapValues(value, header);
       return [value ?? []].flat().map((pair) => {
         const key = textOf(lookUp(pair, 'key') ?? lookUp(pair, 'name'));
-        return { key, value: header(lookUp(pair, 'value'), key) };
+        return { key, value: header(lookUp(pair, 'value') ?? lookUp(pair, 'name'), key) };
       });
     default:
       return value;

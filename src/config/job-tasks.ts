@@ -79,7 +79,7 @@ function settled(task: Task, declared: Declared, scope: Scope): Task | undefined
     case 'transform':
       return settleTransform(task, scope);
     case 'index':
-      return hasTarget(task.target, declared, scope) && task;
+      return settleIndex(task, declared, scope);
     case 'script':
       return settleScript(task, declared.shared.baseDir, scope);
     case 'purge':
@@ -124,9 +124,20 @@ function settleScript(task: TaskOf<'script'>, baseDir: string, scope: Scope): Ta
   }
 }
 
+function settleIndex(task: TaskOf<'index'>, declared: Declared, scope: Scope): Task | undefined {
+  const names = declared.compiledShared.layout.targetNames;
+  const target = task.target ?? [names, indexesOf(declared)].find(({ length }) => length === 1)?.[0];
+  if (target === undefined) return scope.at('target').error(`is missing. Use one of: ${names.join(', ')}.`);
+  return hasTarget(target, declared, scope) && { ...task, target };
+}
+
+function indexesOf(declared: Declared): string[] {
+  return [...targetTypes(declared)].filter(([, type]) => type === 'elastic').map(([name]) => name);
+}
+
 function settlePurge(task: TaskOf<'purge'>, declared: Declared, scope: Scope): Task | undefined {
   checked(scope.at('query'), () => purgeQuery(task.query));
-  const indexes = [...targetTypes(declared)].filter(([, type]) => type === 'elastic').map(([name]) => name);
+  const indexes = indexesOf(declared);
   const target = task.target ?? (indexes.length === 1 ? indexes[0] : undefined);
   if (target === undefined) return scope.at('target').error('is missing. A purge needs a target of the type elastic.');
   if (!hasTarget(target, declared, scope)) return undefined;
@@ -176,7 +187,7 @@ export async function compileTask(
     case 'index': {
       const target = shared.targets.find((written) => lookUp(written, 'name') === task.target);
       const settings = [target, lookUp(target, 'pipelines') && shared.pipelines];
-      return (context) => new Indexing(task, { routing: layout.routingTo(task.target)!, settings }, context).run();
+      return (context) => new Indexing(task, { routing: layout.routingTo(task.target!)!, settings }, context).run();
     }
     case 'script':
       return (context) => runScript(task, context);

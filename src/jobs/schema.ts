@@ -6,7 +6,9 @@ import { labels } from './datasources/datasource.js';
 
 const MAX_TASKS = 100;
 
-const heading = { name: name.optional(), ...labels };
+const taskName = z.string().trim().min(1).max(200);
+
+const heading = { name: taskName.optional(), ...labels };
 
 const type = <Name extends string>(literal: Name): z.ZodLiteral<Name> =>
   z.literal(literal).meta({ aliases: ['tasktype'] });
@@ -44,7 +46,7 @@ const index = z.strictObject({
   type: type('index'),
   ...heading,
   endpointtype,
-  target: name,
+  target: name.optional().describe('By default, the only target, or else the only elastic one.'),
   indexmethod: z.enum(['POST', 'PUT', 'PATCH']).default('PUT').describe('POST replaces, PUT upserts, PATCH updates.'),
   invariable: variable,
   alwaysupdate: z.boolean().default(false).describe('Send unchanged objects too.'),
@@ -83,7 +85,7 @@ export type TaskOf<Type extends Task['type']> = Extract<Task, { type: Type }>;
 export const stepEntry = z.looseObject({
   order: z.number().int(),
   required: z.boolean().default(true).describe('Whether its failure ends the run.'),
-  task: name.optional(),
+  task: taskName.optional(),
 });
 
 export const jobEntry = z.strictObject({

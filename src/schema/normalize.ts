@@ -53,6 +53,8 @@ function normalizeObject(schema: z.ZodObject, value: JsonObject, scope: Scope): 
       const [name, fieldSchema] = field;
       if (given.has(name)) scope.at(key).warn(`repeats ${given.get(name)}; the later one counts.`);
       given.set(name, key);
+      const warning = metaOf(fieldSchema, 'warning');
+      if (typeof warning === 'string' && item) scope.at(key).warn(warning);
       result[name] = normalize(fieldSchema, item, scope.at(key));
     } else if (schema.def.catchall instanceof z.ZodUnknown) {
       result[key] = item;
@@ -93,8 +95,11 @@ function namesOf(name: string, field: Schema): string[] {
   return [name, ...(Array.isArray(aliases) ? (aliases as string[]) : [])].map(folded);
 }
 
-/** `.meta({ aliases })` names other spellings of a key, and `.meta({ spellings })` those of an enum's values. */
-function metaOf(schema: Schema, key: 'aliases' | 'spellings'): unknown {
+/**
+ * `.meta({ aliases })` names other spellings of a key, and `.meta({ spellings })` those of an enum's values.
+ * `.meta({ warning })` is told to whoever gives the key a value.
+ */
+function metaOf(schema: Schema, key: 'aliases' | 'spellings' | 'warning'): unknown {
   const inner = wrappedBy(schema);
   return z.globalRegistry.get(schema)?.[key] ?? (inner && metaOf(inner, key));
 }

@@ -22,6 +22,22 @@ export function parseIso(text: string): number {
   return DateTime.fromISO(text.trim(), { zone: 'utc' }).toMillis();
 }
 
+const WRITTEN_OUT = new RegExp(
+  String.raw`^(?:[a-z]{3,9},? )?(?<d>\d\d?)[ -](?<M>[a-z]{3,9})[ -](?<y>\d{4}|\d\d)(?: (?<H>\d\d?):(?<m>\d\d)(?::(?<s>\d\d))?)?(?: (?:GMT|UTC?))? ?(?<z>${OFFSET})?$`,
+  'i',
+);
+const WITH_SLASHES = new RegExp(
+  String.raw`^(?<y>\d{4})/(?<M>\d\d?)/(?<d>\d\d?)(?:[T ](?<H>\d\d?):(?<m>\d\d)(?::(?<s>\d\d)(?:\.(?<f>\d+))?)?)? ?(?<z>${OFFSET})?$`,
+  'i',
+);
+
+/** ISO 8601, and those other forms of .NET's `DateTime.Parse` in which day and month cannot be confused. */
+export function parseDateTime(text: string): number {
+  const time = parseIso(text);
+  const fields = Number.isNaN(time) && (WRITTEN_OUT.exec(text.trim()) ?? WITH_SLASHES.exec(text.trim()))?.groups;
+  return fields ? timeOf(fields) : time;
+}
+
 let printed = { minute: NaN, text: '' };
 
 /** Like `isoTime`, which would take a tenth of a whole read. Rows mostly share their minute with the one before. */

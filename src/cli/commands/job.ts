@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { exportJobs } from '../../config/job-export.js';
 import { printYaml, readYaml } from '../../config/yaml.js';
 import type { RunReport } from '../../control/jobs.js';
@@ -26,6 +26,12 @@ export function define(command: Command): void {
     .argument('<file>', 'the config file')
     .argument('<key>', "the job's key")
     .action(run);
+  withJson(command.command('start'))
+    .description("Starts a registered job through a worker's HTTP API, and does not wait for its end.")
+    .argument('<key>', "the job's key")
+    .requiredOption('--url <url>', 'where the HTTP API is')
+    .addOption(new Option('--token <token>', 'one of its tokens').env('POLLARD_API_TOKEN').makeOptionMandatory())
+    .action(start);
   withJson(withServerFlags(command.command('status')))
     .description("Shows each job's current or last run, and when it is due.")
     .action(status);
@@ -63,6 +69,12 @@ async function run(file: string, key: string, flags: Flags): Promise<void> {
   if (flags.json) printJson({ key, ...report });
   else print(`${key}: ${ENDINGS[report.state]}`);
   if (report.state === 'failed' || report.state === 'stopped') process.exitCode = 1;
+}
+
+async function start(key: string, { url, token, json }: JsonFlag & { url: string; token: string }): Promise<void> {
+  const run = await (await import('../job-remote.js')).startRemotely(key, url, token);
+  if (json) printJson({ key, run });
+  else print(`${key}: started as run ${run}`);
 }
 
 const ENDINGS: Record<RunReport['state'], string> = {

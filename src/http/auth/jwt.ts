@@ -1,5 +1,6 @@
 import type { JsonNode } from '../../json/node.js';
 import type { JsonPath } from '../../json/path.js';
+import { Failure } from '../../model/failure.js';
 import type { Transport } from '../client.js';
 import type { HttpContext, Issued } from '../context.js';
 import type { HttpRequest } from '../request.js';
@@ -12,7 +13,10 @@ const USUAL_KEYS = ['access_token', 'accessToken', 'token', 'jwt', 'id_token'];
 
 /** A login request of any shape whose answer holds a token. */
 export interface JwtLogin {
-  request: HttpRequest;
+  /** Names the token that it gets. */
+  credential: unknown;
+  /** The ways to ask, of which each is tried if the one before it is refused. */
+  requests: HttpRequest[];
   /** Where the token is. With neither, it is under one of the usual keys, or is the whole body. */
   path?: JsonPath;
   header?: string;
@@ -26,7 +30,7 @@ export interface JwtLogin {
 
 export function jwtAuth(login: JwtLogin): Auth {
   async function issue(context: HttpContext): Promise<Issued> {
-    const response = await logIn(login.request, login.transport, context);
+    const response = await firstAccepted(login, context);
     const body = await jsonOf(response);
     const found = (await findToken(login, response, body))?.trim();
     if (!found)
@@ -35,7 +39,21 @@ export function jwtAuth(login: JwtLogin): Auth {
     const value = found.slice(prefix.length).trim();
     return { value, lifetimeMs: lifetimeOf(value, body) };
   }
-  return bearerAuth({ credential: login.request, isSession: true, issue }, login.secrets, login.prefix);
+  return bearerAuth({ credential: login.credential, isSession: true, issue }, login.secrets, login.prefix);
+}
+
+/** If all are refused, the first refusal is the one to tell. */
+async function firstAccepted({ requests, transport }: JwtLogin, context: HttpContext): Promise<HttpResponse> {
+  let refusal: Failure | undefined;
+  for (const request of requests) {
+    try {
+      return await logIn(request, transport, context);
+    } catch (error) {
+      if (!(error instanceof Failure) || error.traits.retryable || !error.traits.status) throw error;
+      refusal ??= error;
+    }
+  }
+  throw refusal!;
 }
 
 async function findToken(

@@ -1,15 +1,19 @@
-import { createPrivateKey, randomUUID } from 'node:crypto';
 import type { JsonObject } from '../../json/value.js';
 import { Failure } from '../../model/failure.js';
+import { MINUTE } from '../../model/window.js';
 import type { Transport } from '../client.js';
 import type { Consent, HttpContext, Issued } from '../context.js';
 import { withFormBody, withHeaders, withJsonBody, withQuery, type HttpRequest } from '../request.js';
 import type { HttpResponse } from '../response.js';
+import { signed, type Assertion } from './assertion.js';
 import type { Auth } from './auth.js';
 import { basicCredentials, bearerAuth } from './header.js';
 import { jsonOf, lifetimeOf, logIn, noToken } from './login.js';
 
+export const JWT_BEARER = 'urn:ietf:params:oauth:grant-type:jwt-bearer';
+
 export type OAuth2Flow =
+  | { grant_type: typeof JWT_BEARER; assertion: Assertion }
   | { grant_type: 'client_credentials' }
   | { grant_type: 'password'; username: string; password: string }
   | { grant_type: 'authorization_code'; code?: string; redirect_uri?: string }
@@ -56,6 +60,7 @@ export function oauth2(options: OAuth2): Auth {
     options.clientSecret,
     options.assertion?.privateKey,
     spent,
+    'assertion' in flow ? flow.assertion.privateKey : undefined,
     'password' in flow ? flow.password : undefined,
   ];
   return bearerAuth({ credential, singleUse, issue, consent: consentOf(options) }, secrets, options.prefix);
@@ -126,10 +131,11 @@ async function tokenRequest(
 ): Promise<HttpRequest> {
   const { clientId, clientSecret, scope } = options;
   const proof = options.assertion ? await signAssertion(options, options.assertion) : {};
-  secrets.addAcquired(basic, proof.client_assertion);
+  const assertion = 'assertion' in flow ? await signed(flow.assertion) : undefined;
+  secrets.addAcquired(basic, proof.client_assertion, assertion);
 
-  const client = options.clientInHeader ? {} : { client_id: clientId, client_secret: clientSecret };
-  const fields = { ...flow, ...client, ...proof, scope, ...options.fields, grant_type: flow.grant_type };
+  const client = options.clientInHeader ? {} : { client_id: clientId || undefined, client_secret: clientSecret };
+  const fields = { ...flow, assertion, ...client, ...proof, scope, ...options.fields, grant_type: flow.grant_type };
   const headers = { accept: 'application/json', ...(options.clientInHeader && { authorization: `Basic ${basic}` }) };
   const request = withHeaders({ method: 'POST', url: options.tokenUrl, headers }, options.headers ?? {});
   return request.headers['content-type']?.includes('json')
@@ -141,13 +147,14 @@ async function signAssertion(
   { clientId, tokenUrl }: OAuth2,
   { privateKey, keyId, audience }: NonNullable<OAuth2['assertion']>,
 ): Promise<Record<string, string>> {
-  const { SignJWT } = await import('jose');
-  const jwt = new SignJWT({ iss: clientId, sub: clientId, aud: audience ?? tokenUrl, jti: randomUUID() })
-    .setProtectedHeader({ alg: 'RS256', typ: 'JWT', kid: keyId })
-    .setIssuedAt()
-    .setExpirationTime('5m');
+  const claims = { iss: clientId, sub: clientId, aud: audience ?? tokenUrl };
   return {
     client_assertion_type: 'urn:ietf:params:oauth:client-assertion-type:jwt-bearer',
-    client_assertion: await jwt.sign(createPrivateKey(privateKey)),
+    client_assertion: await signed({
+      privateKey,
+      header: { alg: 'RS256', kid: keyId },
+      claims,
+      lifetimeMs: 5 * MINUTE,
+    }),
   };
 }

@@ -1,4 +1,5 @@
 // One poller of a connector file becomes a connector: a schedule, and a source that reads a window.
+import type { z } from 'zod';
 import { fingerprint } from '../../json/digest.js';
 import { isObject, printJson, withSortedKeys } from '../../json/value.js';
 import { DEFAULT_RETRY } from '../../model/retry.js';
@@ -11,12 +12,16 @@ import type { Connector, DeviceInput } from '../source.js';
 import { authBlock, tenantOf, type AuthBlock } from './blocks/auth.js';
 import { isPersistent } from './blocks/paging.js';
 import { boundsOf } from './blocks/request.js';
-import { compileRoot, stepBlock, stepsFrom, type Step } from './blocks/step.js';
+import { compileRoot, stepBlock, stepsFrom, type Step, type StepBlock } from './blocks/step.js';
 import type { Document } from './file/document.js';
 import type { Overridden } from './file/overrides.js';
 import { placeholderNames, type Placeholders } from './file/placeholders.js';
 import { resolve } from './file/resolve.js';
+import type { Kind } from './file/resources.js';
 import { ccfSource } from './run/source.js';
+import { compileQueues } from './s3/connector.js';
+import { socketBlock } from './socket/block.js';
+import { socketSource } from './socket/source.js';
 
 /** Keys that only Sentinel reads, or that have been dealt with. Their placeholders need no values. */
 const NOT_POLLED = [
@@ -30,7 +35,7 @@ const NOT_POLLED = [
 
 /** Keys that do not change which events lie on which page, so that a saved page outlives an edit of them. */
 const NOT_THE_LISTING =
-  /^(auth|retryCount|timeoutInSeconds|rateLimit\w+|maxParallelism|maxPages|queryWindow\w+|addOnAttributes|(error|required)JsonPaths|successStatus\w+|authorization)$/i;
+  /^(auth|retryCount|timeoutInSeconds|rateLimit\w+|maxParallelism|maxPages|queryWindow\w+|addOnAttributes|(error|required)JsonPaths|successStatus\w+|authorization|resendParameters)$/i;
 
 /** Headers that say whose data is asked for. */
 const TENANT_HEADER = /tenant|customer|account|org|instance/i;
@@ -47,11 +52,32 @@ export function polledPart(properties: object): object {
   return Object.fromEntries(Object.entries(properties).filter(([key]) => !NOT_POLLED.includes(folded(key))));
 }
 
-export function compileConnector(
-  { name, template, properties, settings, scope }: Overridden,
+type Compile = (poller: Overridden, parts: DeviceParts, properties: unknown) => Omit<Connector, 'name'> | undefined;
+
+const COMPILERS: Record<Kind, Compile> = {
+  RestApiPoller: ofRequests(stepBlock, ccfSource),
+  WebSocket: ofRequests(socketBlock, socketSource),
+  AmazonWebServicesS3: ({ settings, scope }, { device }, properties) =>
+    compileQueues(properties, settings, device, scope),
+};
+
+export function compileConnector(poller: Overridden, parts: DeviceParts): Connector | undefined {
+  const { kind, name, template, properties, scope } = poller;
+  const compiled = COMPILERS[kind](poller, parts, resolve(polledPart(properties), parts.placeholders, scope));
+  return compiled && { name, template, streamName: streamOf(properties, parts.placeholders), ...compiled };
+}
+
+function ofRequests(schema: z.ZodType<StepBlock>, sourceOf: typeof socketSource): Compile {
+  return (poller, parts, properties) =>
+    compileRequests(poller, parts, parse(schema, properties, poller.scope), sourceOf);
+}
+
+function compileRequests(
+  { name, properties, settings, scope }: Overridden,
   { device, placeholders, sharedAuth, secretNames = [] }: DeviceParts,
-): Connector | undefined {
-  const block = parse(stepBlock, resolve(polledPart(properties), placeholders, scope), scope);
+  block: StepBlock | undefined,
+  sourceOf: typeof socketSource,
+): ReturnType<Compile> {
   const inherited = lookUp(properties, 'auth') ? undefined : sharedAuth;
   const auth = inherited
     ? parse(authBlock, resolve(inherited.value, placeholders, inherited.scope), inherited.scope)
@@ -62,14 +88,11 @@ export function compileConnector(
 
   const timing = scheduled(scheduleOf(root, scope), settings, device.scope);
   return {
-    name,
-    template,
-    streamName: streamOf(properties, placeholders),
     identity: identityOf(root, auth),
     endpoint: endpointName(root.request.apiEndpoint, device.secrets),
     request: requestOf(properties, placeholders, secretNames, timing.schedule.deduplicated),
     ...timing,
-    source: ccfSource(root, timing.schedule),
+    source: sourceOf(root, timing),
     grants: stepsFrom(root).flatMap(({ endpoint }) => (endpoint.auth?.grant?.consent ? endpoint.auth.grant : [])),
     requestsPerSecond: root.request.rateLimitQPS || undefined,
   };

@@ -2,7 +2,6 @@ import { z } from 'zod';
 import { isObject, textOf } from '../../json/value.js';
 import type { Schedule } from '../../model/schedule.js';
 import { parse } from '../../schema/parse.js';
-import type { Scope } from '../../schema/scope.js';
 import { folded, lookUp, nearest } from '../../schema/spelling.js';
 import { settings, warnOfLateEvents } from '../settings.js';
 import type { DeviceConnectors, DeviceInput, DeviceType } from '../source.js';
@@ -12,7 +11,8 @@ import { readDocument } from './file/document.js';
 import { overrides, withOverrides } from './file/overrides.js';
 import { Placeholders } from './file/placeholders.js';
 import { ccfCredentials } from './file/redaction.js';
-import { isDisabled, pollersIn } from './file/resources.js';
+import { isDisabled, pollersIn, type Poller } from './file/resources.js';
+import { awsSettings } from './s3/block.js';
 
 const properties = z
   .looseObject({
@@ -20,6 +20,7 @@ const properties = z
     ccf_config_file: z.string().optional().describe('The connector file, in place of ccf_config.'),
     ccf_auth: z.unknown().optional().describe('An auth block, as text, for the connectors that have none.'),
     ccf_overrides: overrides.optional().describe('By connector name: settings, and a patch for the connector.'),
+    aws: z.union([awsSettings, z.string()]).optional(),
     ...settings.shape,
   })
   .describe(
@@ -60,7 +61,7 @@ function compile(device: DeviceInput, ownKeys: string[] = []): DeviceConnectors 
     config.scope.error('has every connector disabled. Enable one, or set the status of the device to false.');
   const connectors = enabled.flatMap((poller) => {
     const connector = compileConnector(poller, { device, placeholders, sharedAuth, secretNames: secrets });
-    if (connector && !device.isReplay) warnOfWeakSchedule(connector.schedule, poller.scope);
+    if (connector && !device.isReplay) warnOfWeakSchedule(connector.schedule, poller);
     return connector ?? [];
   });
 
@@ -77,9 +78,13 @@ function warnOfUnused({ properties: written, scope }: DeviceInput, placeholders:
   }
 }
 
-function warnOfWeakSchedule(schedule: Schedule, scope: Scope): void {
+function warnOfWeakSchedule(schedule: Schedule, { kind, scope }: Poller): void {
   const { bounds, persistent, deduplicated, lookbackMs } = schedule;
-  if (persistent) {
+  if (kind === 'WebSocket' && bounds === 'none') {
+    scope.warn('sends no start time, so it misses what is sent while it is not connected.');
+  } else if (kind === 'WebSocket' && !deduplicated) {
+    scope.warn('starts each connection before the end of the last, which repeats events. Set dedupe.');
+  } else if (persistent) {
     if (lookbackMs) scope.warn('follows a persistent cursor, so lookback does not apply to it.');
   } else if (bounds === 'none') {
     if (!deduplicated)

@@ -5,6 +5,8 @@ export interface Table {
   uri: string;
   /** GET by default. */
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** Names the values where `buildArgs` returns a list. `['offset']` by default. */
+  args?: string[];
 }
 
 /** What is to be read. Translating it into the API's terms is the connector's job. */
@@ -65,7 +67,7 @@ export interface PingResult {
 export interface ConnectorDefinition<Response = unknown, PageState = unknown> {
   tables: Record<string, Table>;
   /** `pageState` is undefined for the first page. */
-  buildArgs(table: string, spec: ReadSpec, pageState: PageState | undefined): RequestArgs;
+  buildArgs(table: string, spec: ReadSpec, pageState: PageState | undefined): RequestArgs | readonly unknown[];
   extractRecords(response: Response): readonly unknown[];
   hasNextPage(response: Response, fetchedSoFar: number, limit: number | undefined): boolean;
   /** With the strategy CUSTOM it is called after the last page too, for the state that the next poll starts from. */
@@ -79,11 +81,25 @@ export interface ConnectorDefinition<Response = unknown, PageState = unknown> {
   /** Gets one page, in place of `context.send(request)`. */
   invokeApi?(request: ApiRequest, context: HookContext): Response | Promise<Response>;
   /** Answers `pollard query --aggregate` with rows. */
-  evaluate?(
+  evaluate?: Evaluate;
+  /** Another name for `evaluate`. */
+  evaluateTupleStream?: Evaluate;
+  /** With the strategy CUSTOM: what there is to read after `checkpoint`, which is undefined in the first poll. */
+  batchesForCustom?(
     table: string,
-    spec: ReadSpec & { aggregate: string },
+    checkpoint: unknown,
     context: HookContext,
-  ): readonly object[] | Promise<readonly object[]>;
+  ): readonly Batch[] | Promise<readonly Batch[]>;
+}
+
+type Rows = Iterable<object> | AsyncIterable<object>;
+type Evaluate = (table: string, spec: ReadSpec & { aggregate: string }, context: HookContext) => Rows | Promise<Rows>;
+
+export interface Batch {
+  /** Reaches `buildArgs` in `spec.filter`. */
+  filter?: string;
+  /** Any JSON value. It is stored once the batch is delivered. */
+  checkpoint: unknown;
 }
 
 /** Gives a code connector its types. Make the result the module's default export. */

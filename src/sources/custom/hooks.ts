@@ -4,10 +4,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../model/failure.js';
 import { MINUTE, SECOND } from '../../model/window.js';
 import { describeDuration } from '../../model/wording.js';
-import type { ConnectorDefinition } from './definition.js';
+import type { ConnectorDefinition, ReadSpec } from './definition.js';
+import type { Dialect } from './dialect.js';
 
 export const REQUIRED_HOOKS = ['buildArgs', 'extractRecords', 'hasNextPage', 'nextPageState'] as const;
-export const OPTIONAL_HOOKS = ['ping', 'invokeApi', 'evaluate'] as const;
+export const OPTIONAL_HOOKS = ['ping', 'invokeApi', 'evaluate', 'evaluateTupleStream', 'batchesForCustom'] as const;
 
 type RequiredHook = (typeof REQUIRED_HOOKS)[number];
 type OptionalHook = (typeof OPTIONAL_HOOKS)[number];
@@ -22,6 +23,7 @@ export class Hooks {
   constructor(
     private readonly definition: ConnectorDefinition,
     private readonly file: string,
+    private readonly dialect: Dialect,
   ) {}
 
   has(hook: OptionalHook): boolean {
@@ -57,6 +59,19 @@ export class Hooks {
     }
   }
 
+  /** The first items of a list or a stream that a hook has returned, or nothing if it is neither. */
+  async collect(hook: Hook, result: unknown, limit = Infinity): Promise<unknown[] | undefined> {
+    if (typeof result !== 'object' || !result || !(Symbol.iterator in result || Symbol.asyncIterator in result))
+      return undefined;
+    const items: unknown[] = [];
+    try {
+      for await (const item of result as AsyncIterable<unknown>) if (items.push(item) >= limit) break;
+    } catch (error) {
+      throw this.#thrown(hook, error);
+    }
+    return items;
+  }
+
   /** Runs `use`, which turns a hook's result into something, and blames the hook if that fails. */
   using<Result>(hook: Hook, use: () => Result): Result {
     try {
@@ -75,10 +90,15 @@ export class Hooks {
 
   #invoke(hook: Hook, args: unknown[]): unknown {
     try {
-      return Reflect.apply(this.definition[hook]!, this.definition, args);
+      return Reflect.apply(this.definition[hook]!, this.dialect.self, this.#inDialect(hook, args));
     } catch (error) {
       throw this.#thrown(hook, error);
     }
+  }
+
+  #inDialect(hook: Hook, args: unknown[]): unknown[] {
+    const takesSpec = hook === 'buildArgs' || hook.startsWith('evaluate');
+    return takesSpec ? args.with(1, this.dialect.spec(args[1] as ReadSpec)) : args;
   }
 
   /** The failure of a request that the hook sent stays what it is, so that it is retried as any other. */

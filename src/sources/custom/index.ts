@@ -17,6 +17,7 @@ import {
 } from '../settings.js';
 import type { DeviceConnectors, DeviceInput, DeviceType, Source } from '../source.js';
 import { Api } from './api.js';
+import { readBatches } from './batches.js';
 import { loadModule } from './module.js';
 import { readTable, requestFor, type TableRead } from './pages.js';
 import { properties, type Properties } from './properties.js';
@@ -32,7 +33,13 @@ async function compile(device: DeviceInput): Promise<DeviceConnectors | undefine
   if (given) checkCombinations(given, scope);
   // Read on its own, so that a mistake in another property does not hide those of the module.
   const { module: file } = parse(properties.pick({ module: true }).loose(), device.properties, scope) ?? {};
-  const module = file && (await loadModule(resolve(device.baseDir, file), scope.at('module')));
+  const module =
+    file &&
+    (await loadModule(
+      resolve(device.baseDir, file),
+      { ...given?.settings, url: given?.url, settings: given?.settings },
+      scope.at('module'),
+    ));
   if (!given || !module) return undefined;
 
   const api = new Api(given, module.hooks);
@@ -119,8 +126,9 @@ function sourceOf(api: Api, table: NamedTable): Source {
     spec: specOf(api.properties, strategy === 'WATERMARK' ? window : undefined),
     persistent: strategy === 'CUSTOM',
   });
+  const read = strategy === 'CUSTOM' && api.hooks.has('batchesForCustom') ? readBatches : readTable;
   return {
-    read: ({ window, position }, context) => readTable(readOf(window), position, context),
+    read: ({ window, position }, context) => read(readOf(window), position, context),
     firstRequest: (window) => withCredentials(requestFor(readOf(window)), api.endpoint.auth),
   };
 }

@@ -11,6 +11,7 @@ import { parse } from '../../schema/parse.js';
 import type { Scope } from '../../schema/scope.js';
 import { nearest } from '../../schema/spelling.js';
 import type { ConnectorDefinition } from './definition.js';
+import { dialectOf } from './dialect.js';
 import { Hooks, OPTIONAL_HOOKS, placeOf, REQUIRED_HOOKS } from './hooks.js';
 import type { NamedTable } from './tables.js';
 
@@ -23,6 +24,10 @@ const tableMap = z
     z.strictObject({
       uri: z.string().trim(),
       method: z.enum(['GET', 'POST', 'PUT', 'PATCH', 'DELETE']).default('GET'),
+      args: z
+        .array(z.string().trim().min(1))
+        .meta({ aliases: ['params', 'parameters'] })
+        .optional(),
     }),
   )
   .refine((tables) => Object.keys(tables).length > 0, 'must not be empty.');
@@ -34,8 +39,8 @@ export interface Module {
   digest: string;
 }
 
-/** `scope` is the property that names the file. */
-export async function loadModule(file: string, scope: Scope): Promise<Module | undefined> {
+/** `scope` is the property that names the file, and `config` what `this.config()` gives its hooks. */
+export async function loadModule(file: string, config: object, scope: Scope): Promise<Module | undefined> {
   if (!statSync(file, { throwIfNoEntry: false })?.isFile())
     return scope.error(`names ${file}, and there is no such file.`);
   let definition: unknown;
@@ -52,10 +57,11 @@ export async function loadModule(file: string, scope: Scope): Promise<Module | u
   checkHooks(definition, scope);
   const tables = parse(tableMap, definition.tables, scope.at('tables'));
   if (!tables || scope.errorCount > errorsBefore) return undefined;
+  const source = readFileSync(file, 'utf8');
   return {
     tables: Object.entries(tables).map(([key, table]) => ({ name: key, ...table })),
-    digest: fingerprint(readFileSync(file, 'utf8')),
-    hooks: new Hooks(definition as unknown as ConnectorDefinition, file),
+    digest: fingerprint(source),
+    hooks: new Hooks(definition as unknown as ConnectorDefinition, file, dialectOf(source, definition, config)),
   };
 }
 

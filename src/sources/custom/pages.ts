@@ -97,12 +97,12 @@ function advance(read: TableRead, current: Next | undefined, response: unknown, 
   return { more: true, next, announced: true };
 }
 
-function nextOf(state: unknown): Next | undefined {
+export function nextOf(state: unknown): Next | undefined {
   if (state === undefined || state === null) return undefined;
   if (Number.isNaN(state)) throw new Error('it is NaN. On the first page, pageState is undefined.');
   return typeof state === 'string' ? state : { json: printJson(state) };
 }
 
-function stateOf(next: Next | undefined): unknown {
+export function stateOf(next: Next | undefined): unknown {
   return typeof next === 'object' ? valueOf(JsonNode.parse(next.json)) : next;
 }

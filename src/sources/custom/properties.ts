@@ -1,26 +1,9 @@
-import { createPrivateKey } from 'node:crypto';
 import { z } from 'zod';
+import { rsaKey } from '../../http/auth/assertion.js';
 import { headerValue, httpUrl, optionalText, textAs } from '../../schema/fields.js';
 import { queryWindow, requestTimeout, settings } from '../settings.js';
 
 const required = z.string().trim().min(1);
-
-const rsaKey = textAs((text) => {
-  // An environment file holds a key on one line, with its line breaks written as \n.
-  const pem = text.trim().replace(/(\\r)?\\n/g, '\n');
-  if (!isFitForRs256(pem))
-    throw new Error('must be an RSA private key of 2048 bits or more, in PEM, with no passphrase');
-  return pem;
-});
-
-function isFitForRs256(pem: string): boolean {
-  try {
-    const { asymmetricKeyType, asymmetricKeyDetails } = createPrivateKey({ key: pem, passphrase: '' });
-    return asymmetricKeyType === 'rsa' && (asymmetricKeyDetails?.modulusLength ?? 0) >= 2048;
-  } catch {
-    return false;
-  }
-}
 
 const oauth2Config = z.strictObject({
   tokenUrl: httpUrl.meta({ aliases: ['tokenEndpoint', 'token_url'] }),

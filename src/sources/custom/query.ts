@@ -32,21 +32,18 @@ async function* evaluate(
   context: HttpContext,
 ): AsyncGenerator<Page> {
   const { hooks } = api;
-  if (!hooks.has('evaluate')) {
+  const hook = hooks.has('evaluateTupleStream') ? 'evaluateTupleStream' : 'evaluate';
+  if (!hooks.has(hook)) {
     const advice = 'Add that hook to its module, or query without an aggregate.';
-    throw new UserError(`The connector cannot aggregate "${table.name}": it has no evaluate hook. ${advice}`);
+    throw new UserError(
+      `The connector cannot aggregate "${table.name}": it has no evaluate hook (or evaluateTupleStream). ${advice}`,
+    );
   }
   await api.checkReachable(context);
-  const rows = await hooks.wait(
-    'evaluate',
-    context.signal,
-    table.name,
-    { ...spec, aggregate },
-    api.hookContext(context),
-  );
-  if (!Array.isArray(rows) || !rows.every(isObject))
-    throw hooks.failure('evaluate', 'must return an array of objects, one for each row.');
-  const events = hooks.using('evaluate', () => rows.slice(0, spec.limit).map((row) => Buffer.from(printJson(row))));
+  const result = await hooks.wait(hook, context.signal, table.name, { ...spec, aggregate }, api.hookContext(context));
+  const rows = await hooks.collect(hook, result, spec.limit);
+  if (!rows?.every(isObject)) throw hooks.failure(hook, 'must return an array of objects, one for each row.');
+  const events = hooks.using(hook, () => rows.map((row) => Buffer.from(printJson(row))));
   yield { events, position: null, last: true };
 }
 

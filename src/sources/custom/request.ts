@@ -10,10 +10,11 @@ import {
   withQuery,
   type HttpRequest,
 } from '../../http/request.js';
-import { isObject, mapValues } from '../../json/value.js';
+import { isObject, mapValues, textOf } from '../../json/value.js';
 import { headerName, headerValue } from '../../schema/fields.js';
 import { parse } from '../../schema/parse.js';
 import { Scope } from '../../schema/scope.js';
+import type { RequestArgs } from './definition.js';
 import type { NamedTable } from './tables.js';
 
 const requestArgs = z.strictObject({
@@ -25,7 +26,8 @@ const requestArgs = z.strictObject({
 });
 
 /** `table` gives what `args` leaves out. Throws an `Error` that says what is wrong with `args`. */
-export function requestFrom(args: unknown, baseUrl: string, table: Omit<NamedTable, 'name'>): HttpRequest {
+export function requestFrom(given: unknown, baseUrl: string, table: Omit<NamedTable, 'name'>): HttpRequest {
+  const args = Array.isArray(given) ? byName(given, table) : given;
   if (!isObject(args)) throw new Error('A request must be an object with any of query, body, headers and url.');
   const scope = Scope.root();
   const parsed = parse(requestArgs, withPlainMaps(args), scope);
@@ -38,6 +40,20 @@ export function requestFrom(args: unknown, baseUrl: string, table: Omit<NamedTab
   if (body === undefined || body === null) return request;
   if (body instanceof URLSearchParams) return withBody(request, FORM_TYPE, body.toString());
   return typeof body === 'string' ? withBody(request, JSON_TYPE, body) : withJsonBody(request, body);
+}
+
+/** A value fills the `{name}` of the uri, or else goes in the query, or in the body of a method that has one. */
+function byName(values: unknown[], { uri, method, args: names = ['offset'] }: Omit<NamedTable, 'name'>): RequestArgs {
+  if (values.length > names.length)
+    throw new Error(`It lists ${values.length} values. Name each in the table, as in args: ['offset', 'limit'].`);
+  const rest = new Map(names.map((name, index) => [name, values[index]]));
+  const url = uri.replace(/^\/+/, '').replace(/\{(\w+)\}/g, (_, name: string) => {
+    const value = textOf(withTimesAsText(values[names.indexOf(name)]) ?? '');
+    if (/^\.{0,2}$/.test(value)) throw new Error(`It has no value that can stand for {${name}} in the uri.`);
+    rest.delete(name);
+    return encodeURIComponent(value);
+  });
+  return { url, [['GET', 'DELETE'].includes(method) ? 'query' : 'body']: Object.fromEntries(rest) };
 }
 
 /** `URLSearchParams` and `Headers` have no keys of their own, and would be read as empty. */

@@ -9,6 +9,10 @@ export function specOf({ filter, order, limit, settings, time_field: field }: Se
   if (!window) return { filter, order, limit, settings };
   const [from, to] = [isoTime(window.from), isoTime(window.to)];
   const times = field && `${field} >= '${from}' && ${field} < '${to}'`;
-  const both = filter && times && `(${filter}) && ${times}`;
-  return { filter: both ?? times ?? filter, order, limit, settings, window: { from, to } };
+  return { filter: allOf(filter, times), order, limit, settings, window: { from, to } };
+}
+
+/** The device's filter, and one that Pollard or a hook has made. */
+export function allOf(own: string | undefined, made: string | undefined): string | undefined {
+  return own && made ? `(${own}) && ${made}` : (made ?? own);
 }

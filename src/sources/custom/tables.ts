@@ -4,6 +4,7 @@ export interface NamedTable {
   name: string;
   uri: string;
   method: string;
+  args?: string[];
 }
 
 /** The table of that name, or else the only one with that uri. Throws a `UserError`. */

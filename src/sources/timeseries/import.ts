@@ -7,6 +7,7 @@ import { folded, lookUp } from '../../schema/spelling.js';
 import { readDocument } from '../ccf/file/document.js';
 import { Placeholders } from '../ccf/file/placeholders.js';
 import { mapCredentials } from './definition/credentials.js';
+import { overridesFor } from './definition/environment.js';
 import { referencesIn } from './definition/template.js';
 
 /** The keys that describe a plugin's instance, and not its API. */
@@ -23,17 +24,18 @@ const EXACT_NUMBER: ScalarTag = {
 /** Returns nothing if the text is not such a file. */
 export function importAppSettings(text: string): string | undefined {
   const settings = readDocument(text, new Placeholders({}, new Set()), Scope.root())?.value;
-  const plugins = [lookUp(settings, 'Plugins')]
-    .flat()
-    .filter(isObject)
-    .filter((plugin) => folded(textOf(lookUp(plugin, 'Type'))) === 'ietf.http');
+  const all = [lookUp(settings, 'Plugins')].flat();
+  const plugins = all.filter(isObject).filter((plugin) => folded(textOf(lookUp(plugin, 'Type'))) === 'ietf.http');
   if (plugins.length === 0) return undefined;
 
   const names = new Set<string>();
   const variables = new Set<string>();
-  const devices = plugins.map((plugin, index) => {
+  const devices = plugins.map((plugin) => {
+    const index = all.indexOf(plugin);
     const name = unique(textOf(lookUp(plugin, 'Id') || 'series').replaceAll('/', '-'), '-', names);
-    const properties = mapCredentials(propertiesOf(plugin), (_, key) => {
+    const properties = mapCredentials(propertiesOf(plugin), (_, key, path) => {
+      const set = overridesFor(name, index).findLast((each) => folded(each.path.join()) === folded(path.join()));
+      if (set) return `\${${set.variable}}`;
       const variable = `${name}_${folded(key) === 'value' ? 'ApiKey' : key}`
         .replace(/([a-z])([A-Z])/g, '$1_$2')
         .replace(/\W+/g, '_');

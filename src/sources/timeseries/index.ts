@@ -12,6 +12,7 @@ import { compileAuth } from './definition/auth.js';
 import { compileBinding, seriesAt, shapeOf, type Binding, type Series } from './definition/binding.js';
 import { checkProperties, configuredUrls } from './definition/check.js';
 import { mapCredentials, seriesCredentials } from './definition/credentials.js';
+import { overridesFor, withOverrides } from './definition/environment.js';
 import { properties, type Properties } from './definition/properties.js';
 import { StepOrder } from './definition/step-order.js';
 import type { Api } from './run/call.js';
@@ -20,7 +21,9 @@ import { Steps } from './run/steps.js';
 
 export const timeseries = { properties, credentials: seriesCredentials, compile } satisfies DeviceType;
 
-function compile({ properties: written, secrets, scope }: DeviceInput): DeviceConnectors | undefined {
+function compile(device: DeviceInput & { id?: number }): DeviceConnectors | undefined {
+  const { id, liveName, secrets, scope } = device;
+  const written = withOverrides(device.properties, overridesFor(liveName, id === undefined ? id : id - 1));
   mapCredentials(written, (secret) => (secrets.add(secret), secret));
   const given = parse(properties, written, scope);
   if (!given) return undefined;

@@ -15,20 +15,37 @@ import { Failure } from '../../../model/failure.js';
 import type { Page, Position } from '../../../model/page.js';
 import { isSecretName } from '../../../model/secrets.js';
 import { SECOND } from '../../../model/window.js';
-import { headerName, headerValue, isHttpUrl, textAs } from '../../../schema/fields.js';
+import { headerName, headerValue, isHttpUrl, optionalText, textAs } from '../../../schema/fields.js';
 import { defineDataSource, filledIn, heading, insecure, timeout, type Statement } from '../datasource.js';
 
 /** OData's names, such as `@odata.nextLink`, hold a dot of their own. */
 const field = textAs((text) => new JsonPath(text.startsWith('@') ? `$[${JSON.stringify(text)}]` : text));
 
+/** A pair is `key` and `value`, `name` and `value`, or `key` and `name`. */
 const headerList = z
-  .array(z.strictObject({ key: headerName.meta({ aliases: ['name'] }), value: headerValue }))
+  .array(
+    z
+      .strictObject({ key: z.string().optional(), name: z.string().optional(), value: z.string().optional() })
+      .transform(({ key, name, value }) => (key === undefined ? { key: name, value } : { key, value: value ?? name }))
+      .pipe(z.object({ key: headerName, value: headerValue })),
+  )
   .transform((list) => Object.fromEntries(list.map(({ key, value }) => [key, value])));
 
-const pagination = z.discriminatedUnion('paginationtype', [
-  z.strictObject({ paginationtype: z.literal('nexturl'), nexturlfield: field }),
-  z.strictObject({ paginationtype: z.literal('offset'), offset: z.string().min(1), totalfield: field.optional() }),
-]);
+/** A form that is exported holds the fields of every type, with the unused ones blank. */
+const pagination = z
+  .strictObject({
+    paginationtype: z.enum(['nexturl', 'offset']).optional(),
+    nexturlfield: optionalText.pipe(field.optional()),
+    offset: optionalText,
+    totalfield: optionalText.pipe(field.optional()),
+  })
+  .superRefine((given, context) => {
+    const { paginationtype: type, nexturlfield, offset } = given;
+    const needed = type
+      ? ({ nexturl: 'nexturlfield', offset: 'offset' } as const)[type]
+      : (nexturlfield ?? offset) && 'paginationtype';
+    if (needed && !given[needed]) context.addIssue({ code: 'custom', path: [needed], message: 'is missing.' });
+  });
 
 const fields = z.strictObject({
   ...heading,
@@ -85,11 +102,11 @@ function urlOf(root: string, statement: Statement): string {
 }
 
 function pagerOf({ pagination: paging }: Fields): Pager {
-  if (!paging) return SINGLE_PAGE;
+  if (!paging?.paginationtype) return SINGLE_PAGE;
   if (paging.paginationtype === 'nexturl') return linkPager({ path: paging.nexturlfield });
   // The size is the server's choice, so any page may be a full one.
   return {
-    ...offsetPager({ offset: { name: paging.offset }, pageSize: { size: 1 } }),
+    ...offsetPager({ offset: { name: paging.offset! }, pageSize: { size: 1 } }),
     claims: { total: paging.totalfield },
   };
 }

@@ -18,6 +18,12 @@ interface PagerInput {
   variables: Variables;
 }
 
+const NO_WINDOW = {
+  startTimeAttributeName: undefined,
+  endTimeAttributeName: undefined,
+  queryTimeIntervalAttributeName: undefined,
+};
+
 export const PAGERS = {
   None: () => SINGLE_PAGE,
   LinkHeader: (input) => byLink(input, { persistent: false }),
@@ -96,8 +102,13 @@ function byToken({ block, request }: PagerInput, { persistent = false, replacesJ
 function byUrl({ block, request, variables }: PagerInput): Pager {
   const isNextPageTokenRelativeUrl =
     block.isNextPageTokenRelativeUrl || !(block.nextPageParaName || block.nextPageRequestHeader);
-  const later = (base: HttpRequest): HttpRequest => laterRequest(block, request, variables) ?? base;
-  return byToken({ block: { ...block, isNextPageTokenRelativeUrl }, request, variables }, { later });
+  const later = (): HttpRequest => laterRequest(block, request, variables);
+  // Parameters that the block names for later pages are paging parameters too.
+  const pagingQueryParamOnly = block.pagingQueryParamOnly && !hasLaterParameters(block);
+  return byToken(
+    { block: { ...block, isNextPageTokenRelativeUrl, pagingQueryParamOnly }, request, variables },
+    { later },
+  );
 }
 
 export function hasOffsetVariable(request: RequestBlock): boolean {
@@ -126,17 +137,23 @@ export function hasNextOf({
   return path && { path, comparison: isCompared ? { operator: operator ?? 'Equals', value: value ?? '' } : undefined };
 }
 
-/** NextPageUrl paging may ask for later pages at another URL, and with parameters of their own. */
-function laterRequest(block: PagingOptions, request: RequestBlock, variables: Variables): HttpRequest | undefined {
-  const {
-    nextPageUrl,
-    nextPageUrlQueryParameters: queryParameters,
-    nextPageUrlQueryParametersTemplate: queryParametersTemplate,
-  } = block;
-  const hasOwnParameters = queryParametersTemplate !== undefined || Object.keys(queryParameters).length > 0;
-  if (!nextPageUrl && !hasOwnParameters) return undefined;
-  const own = hasOwnParameters && { queryParameters, queryParametersTemplate };
-  return buildRequest({ ...request, ...own, apiEndpoint: nextPageUrl ?? request.apiEndpoint }, variables);
+export function hasLaterParameters(block: PagingOptions): boolean {
+  return (
+    block.nextPageUrlQueryParametersTemplate !== undefined || Object.keys(block.nextPageUrlQueryParameters).length > 0
+  );
+}
+
+/** NextPageUrl paging may ask for later pages at another URL, with more parameters, or with a template in place of all. */
+function laterRequest(block: PagingOptions, request: RequestBlock, variables: Variables): HttpRequest {
+  const { nextPageUrl, nextPageUrlQueryParameters: added, nextPageUrlQueryParametersTemplate: template } = block;
+  const isAlone = block.pagingQueryParamOnly && hasLaterParameters(block);
+  const kept = {
+    ...request,
+    ...((isAlone || template !== undefined) && { queryParameters: {}, queryParametersTemplate: template }),
+    ...(isAlone && NO_WINDOW),
+  };
+  const queryParameters = { ...kept.queryParameters, ...added };
+  return buildRequest({ ...kept, queryParameters, apiEndpoint: nextPageUrl ?? request.apiEndpoint }, variables);
 }
 
 function carries(link: string, value: string): boolean {

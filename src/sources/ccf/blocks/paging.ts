@@ -2,13 +2,16 @@
 import { z } from 'zod';
 import type { Pager } from '../../../http/paging/pager.js';
 import type { Scope } from '../../../schema/scope.js';
-import { hasNextOf, hasOffsetVariable, PAGERS } from './pagers.js';
+import { hasLaterParameters, hasNextOf, hasOffsetVariable, PAGERS } from './pagers.js';
 import { pagingOptions } from './paging-options.js';
 import type { RequestBlock } from './request.js';
 import type { Variables } from './template.js';
 
 export const pagingBlock = z.object({
-  pagingType: z.enum(Object.keys(PAGERS) as (keyof typeof PAGERS)[]).default('None'),
+  pagingType: z
+    .enum(Object.keys(PAGERS) as (keyof typeof PAGERS)[])
+    .default('None')
+    .describe('How the next page is found. A persistent token or link is kept from poll to poll.'),
   ...pagingOptions.shape,
 });
 
@@ -41,6 +44,11 @@ export function checkPaging(block: PagingBlock, request: RequestBlock, scope: Sc
     !block.isNextPageTokenRelativeUrl
   )
     need('nextPageParaName', 'nextPageRequestHeader');
+  if (block.pagingType === 'NextPageUrl' && readsCursor(block)) need('nextPageParaName', 'nextPageRequestHeader');
+  if (block.pagingType.endsWith('LinkHeader') && block.pagingQueryParamOnly)
+    scope
+      .at('pagingQueryParamOnly')
+      .warn("changes nothing here: a link is followed as given, and gets none of the first request's parameters.");
   if (
     block.hasNextFlagOperator !== undefined &&
     block.hasNextFlagValue === undefined &&
@@ -48,6 +56,13 @@ export function checkPaging(block: PagingBlock, request: RequestBlock, scope: Sc
   ) {
     scope.at('hasNextFlagValue').error(`is missing. ${block.hasNextFlagOperator} needs a value to compare with.`);
   }
+}
+
+/** It describes a later request of its own, and what it reads is named as no link is. */
+function readsCursor(block: PagingBlock): boolean {
+  const source = block.nextPageTokenJsonPath?.text ?? block.nextPageTokenResponseHeader ?? '';
+  const isDescribed = block.nextPageUrl !== undefined && !block.isNextPageTokenRelativeUrl;
+  return isDescribed && hasLaterParameters(block) && /(cursor|token|after)\W*$/i.test(source);
 }
 
 export function compilePager(block: PagingBlock, request: RequestBlock, variables: Variables): Pager {

@@ -25,9 +25,10 @@ import type { Scope } from '../../../schema/scope.js';
 import { notKnown } from '../../../schema/spelling.js';
 import { timeFormat, type TimeFormat } from '../../../time/dotnet-format.js';
 import { parseTime } from '../../../time/typed.js';
-import { ignored, method, parameters, positiveOr } from './fields.js';
+import { ignored, method, notApplied, parameters, positiveOr } from './fields.js';
 import { rateLimitBlock } from './rate-limit.js';
 import {
+  columnNames,
   escapeColumnInUrl,
   escapeInTemplate,
   escapeInUrl,
@@ -47,29 +48,57 @@ export const requestBlock = z.object({
   apiEndpoint: z
     .string()
     .trim()
-    .refine((url) => /\$\w+\$/.test(url) || isHttpUrl(url), 'must be a URL that starts with https:// or http://.'),
-  httpMethod: method.default('GET'),
-  headers,
-  contentType: optionalText,
-  queryParameters: parameters,
-  queryParametersTemplate: template,
-  isPostPayloadJson: z.boolean().optional(),
-  queryWindowInMin: positiveOr(5),
-  queryWindowDelayInMin: z.number().min(0).default(0),
-  queryTimeFormat: textAs(timeFormat).optional(),
-  initialCheckpointTimeUtc: textAs((text) => (text.trim() === '' ? undefined : parseTime(text))).optional(),
-  startTimeAttributeName: optionalText,
-  endTimeAttributeName: optionalText,
-  queryTimeIntervalAttributeName: optionalText,
-  queryTimeIntervalPrepend: z.string().default(''),
-  queryTimeIntervalDelimiter: z.string().default(''),
-  retryCount: positiveOr(3),
-  timeoutInSeconds: positiveOr(20),
-  rateLimitQPS: z.number().default(0),
-  rateLimitConfig: rateLimitBlock.optional(),
-  maxParallelism: positiveOr(15).pipe(z.number().max(1000)),
-  maxPages: z.number().optional(),
-  paginatedCallsPerSecond: ignored,
+    .refine(
+      (url) => columnNames(url).length > 0 || isHttpUrl(url),
+      'must be a URL that starts with https:// or http://.',
+    )
+    .describe('The URL.'),
+  httpMethod: method.default('GET').describe('The method.'),
+  headers: headers.describe('Headers of every request.'),
+  contentType: optionalText.describe('The `Content-Type` header.'),
+  queryParameters: parameters.describe(
+    'Fixed parameters. They go in the query, or in the body of a POST that has no template.',
+  ),
+  queryParametersTemplate: template.describe(
+    'The body of a POST, as an object or as text. On a GET, its members go in the query.',
+  ),
+  isPostPayloadJson: z
+    .boolean()
+    .optional()
+    .describe('Send the body as JSON, and not as a form. A template that is JSON is sent as JSON without this.'),
+  queryWindowInMin: positiveOr(5).describe(
+    'Minutes that one window spans at most, and that the first poll looks back.',
+  ),
+  queryWindowDelayInMin: z
+    .number()
+    .min(0)
+    .default(0)
+    .describe('Minutes by which windows stay behind the present, unless `ingestion_delay` is set.'),
+  queryTimeFormat: textAs(timeFormat)
+    .optional()
+    .describe(
+      '`UnixTimestamp`, `UnixTimestampInMills`, or a .NET pattern such as `yyyy-MM-ddTHH:mm:ssZ`. By default ISO 8601 in UTC.',
+    ),
+  initialCheckpointTimeUtc: textAs((text) => (text.trim() === '' ? undefined : parseTime(text)))
+    .optional()
+    .describe('Where the first poll begins, for a request that sends a start time and no end time.'),
+  startTimeAttributeName: optionalText.describe("The parameter for the window's start."),
+  endTimeAttributeName: optionalText.describe("The parameter for the window's end."),
+  queryTimeIntervalAttributeName: optionalText.describe(
+    'One parameter for the whole window: the prefix, the start, the delimiter and the end.',
+  ),
+  queryTimeIntervalPrepend: z.string().default('').describe('That prefix.'),
+  queryTimeIntervalDelimiter: z.string().default('').describe('That delimiter.'),
+  retryCount: positiveOr(3).describe('Tries of one page after the first.'),
+  timeoutInSeconds: positiveOr(20).describe('Seconds that a request may take.'),
+  rateLimitQPS: z.number().default(0).describe('Requests a second; a fraction is allowed, and 0 is no limit.'),
+  rateLimitConfig: rateLimitBlock.optional().describe('Heed the quota that the API reports in headers.'),
+  maxParallelism: positiveOr(15).pipe(z.number().max(1000)).describe('In a nested step: calls at a time.'),
+  maxPages: z.number().optional().describe('Pages in one poll. The next poll goes on from there.'),
+  resendParameters: parameters.describe(
+    "Pollard's own. For an API whose reads consume: the query parameters that ask for its last answer again.",
+  ),
+  paginatedCallsPerSecond: notApplied('rateLimitQPS paces every request, later pages too.'),
   logResponseContent: ignored,
 });
 

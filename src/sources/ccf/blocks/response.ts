@@ -17,22 +17,33 @@ const CHILDREN = new JsonPath('$.*');
 const character = textAs((text) => (text === '\\t' ? '\t' : text || undefined)).optional();
 
 export const responseBlock = z.object({
-  eventsJsonPaths: z.array(jsonPath).min(1).prefault(['$']),
+  eventsJsonPaths: z
+    .array(jsonPath)
+    .min(1)
+    .prefault(['$'])
+    .describe('Where the events are. A list gives one event for each element.'),
   format: z
     .enum(['json', 'jsonl', 'csv', 'xml'])
     .meta({ spellings: { ndjson: 'jsonl', jsonlines: 'jsonl', jsonline: 'jsonl', sse: 'json' } })
-    .default('json'),
-  successStatusJsonPath: optionalJsonPath,
-  successStatusValue: optionalText,
-  requiredJsonPaths: z.array(jsonPath).default([]),
-  errorJsonPaths: z.array(jsonPath).default([]),
-  isGzipCompressed: z.boolean().default(false),
-  compressionAlgo: z.enum(['gzip', 'multi-gzip', 'deflate']).optional(),
-  csvDelimiter: character,
-  csvEscape: character,
-  hasCsvHeader: z.boolean().default(true),
+    .default('json')
+    .describe('How the body is written.'),
+  successStatusJsonPath: optionalJsonPath.describe('The poll fails unless this holds `successStatusValue`.'),
+  successStatusValue: optionalText.describe('The value of a good response.'),
+  requiredJsonPaths: z.array(jsonPath).default([]).describe('The poll fails if one of these is missing or null.'),
+  errorJsonPaths: z.array(jsonPath).default([]).describe('The poll fails if one of these holds anything.'),
+  isGzipCompressed: z.boolean().default(false).describe('The body is a gzip file.'),
+  compressionAlgo: z
+    .enum(['gzip', 'multi-gzip', 'deflate'])
+    .optional()
+    .describe('How the body is compressed, apart from any `Content-Encoding`.'),
+  csvDelimiter: character.describe('Between cells. By default a comma.'),
+  csvEscape: character.describe('Around a quoted cell. By default `"`.'),
+  hasCsvHeader: z.boolean().default(true).describe('Without a header, the keys are `col0`, `col1` and so on.'),
   hasCsvBoundary: ignored,
-  convertChildPropertiesToArray: z.boolean().default(false),
+  convertChildPropertiesToArray: z
+    .boolean()
+    .default(false)
+    .describe('The path finds an object, and its values are the events.'),
 });
 
 export type ResponseBlock = z.output<typeof responseBlock>;
@@ -55,12 +66,16 @@ export async function* readResponse(
     };
     return yield* decodeCsv(response, dialect);
   }
-  const success = block.successStatusJsonPath && { path: block.successStatusJsonPath, value: block.successStatusValue };
-  const checks = { errorPaths: block.errorJsonPaths, requiredPaths: block.requiredJsonPaths, success };
+  const checks = checksOf(block);
   for await (const { document, badRecords } of valuesIn(block, response, transport, secrets)) {
     if (document.length > 0) checkResponse(document, checks, secrets);
     yield* inPieces({ document, badRecords }, eventsIn(block, document));
   }
+}
+
+export function checksOf(block: ResponseBlock): Parameters<typeof checkResponse>[1] {
+  const success = block.successStatusJsonPath && { path: block.successStatusJsonPath, value: block.successStatusValue };
+  return { errorPaths: block.errorJsonPaths, requiredPaths: block.requiredJsonPaths, success };
 }
 
 async function* valuesIn(

@@ -3,8 +3,8 @@ import { escapeJson } from '../../../json/value.js';
 import type { Escape } from '../file/placeholders.js';
 
 const QUOTED = /"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'/gs;
-/** `{_Name}` is built in, and `$name$` is a column of a nested step. */
-const VARIABLE = /\{_(\w+)\}|\$([A-Za-z_]\w*)\$/g;
+/** `{_Name}` is built in, and `$name$` is a column of a nested step. `$name|path$` keeps its slashes. */
+const VARIABLE = /\{_(\w+)\}|\$([A-Za-z_]\w*)(\|path)?\$/gi;
 
 /** Templates are only like JSON: their strings may be single-quoted, and hold raw line breaks. This makes them JSON. */
 export function normalizeTemplate(template: string): string {
@@ -47,10 +47,12 @@ export function columnKey(name: string): string {
 
 /** In one pass, so that a value is never searched for further variables. */
 export function fillVariables(text: string, variables: Variables, escape?: Escape, escapeColumn = escape): string {
-  return text.replace(VARIABLE, (token, name: string | undefined, column: string, offset: number) => {
+  return text.replace(VARIABLE, (token, name: string | undefined, column: string, asPath: unknown, offset: number) => {
     const key = name?.toLowerCase() ?? columnKey(column);
     const value = Object.hasOwn(variables, key) ? variables[key] : undefined;
-    return value === undefined ? token : ((name ? escape : escapeColumn)?.(value, text.slice(0, offset)) ?? value);
+    if (value === undefined) return token;
+    const escaped = (part: string): string => (name ? escape : escapeColumn)?.(part, text.slice(0, offset)) ?? part;
+    return asPath ? value.split('/').map(escaped).join('/') : escaped(value);
   });
 }
 

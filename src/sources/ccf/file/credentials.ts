@@ -16,7 +16,10 @@ const CREDENTIAL_FIELDS = [
   'accesstoken',
   'clienttoken',
   'accesskeysecret',
+  'jwtpem',
 ];
+/** Those of the S3 kind, which has no auth block. */
+const AWS_FIELDS = ['awsaccesskey', 'awssecretkey'];
 const HEADER_MAPS = ['headers', 'tokenendpointheaders', 'jwttokenendpointheaders'];
 
 /** What stands at a path into a connector file: a credential field of an auth block, a header's value, or neither. */
@@ -25,7 +28,9 @@ export function positionAt(path: Key[]): 'field' | 'header' | undefined {
   if (HEADER_MAPS.includes(parent) && (grandparent === 'auth' || (grandparent === 'request' && parent === 'headers')))
     return 'header';
   const isPairValue = grandparent === 'auth' && parent === 'password' && key === 'value';
-  return isPairValue || (parent === 'auth' && CREDENTIAL_FIELDS.includes(key)) ? 'field' : undefined;
+  return isPairValue || AWS_FIELDS.includes(key) || (parent === 'auth' && CREDENTIAL_FIELDS.includes(key))
+    ? 'field'
+    : undefined;
 }
 
 /** The placeholders whose values end up in a text. */

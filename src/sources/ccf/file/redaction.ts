@@ -3,7 +3,7 @@ import { applyEdits, findNodeAtLocation, parse, parseTree, visit, type Edit } fr
 import { mapStrings, mapValues, textOf, type JsonObject, type Key } from '../../../json/value.js';
 import { isSecretName } from '../../../model/secrets.js';
 import { folded, lookUp } from '../../../schema/spelling.js';
-import type { Credentials, Replace } from '../../credentials.js';
+import { NAMED_CREDENTIALS, type Credentials, type Replace } from '../../credentials.js';
 import { placeholdersByPosition, positionAt } from './credentials.js';
 import { placeholderNames, Placeholders } from './placeholders.js';
 
@@ -24,6 +24,7 @@ export const ccfCredentials: Credentials = {
   mapLiterals(properties, replace): JsonObject {
     return mapValues(properties, (value, key) => {
       const base = PARTS[folded(key)];
+      if (folded(key) === 'aws') return NAMED_CREDENTIALS.mapLiterals({ aws: value }, replace).aws;
       if (!base) return value;
       const change: Replace = (secret, place) => replace(secret, `${key}.${place}`.toLowerCase());
       if (typeof value === 'string') return inText(value, base, change);

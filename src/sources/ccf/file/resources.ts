@@ -10,12 +10,17 @@ import { placeholderNames, type Placeholders } from './placeholders.js';
 import { evaluate, resolve } from './resolve.js';
 import { resourcesIn, typeOf } from './templates.js';
 
-const POLLER_KIND = 'restapipoller';
+export const KINDS = ['RestApiPoller', 'AmazonWebServicesS3', 'WebSocket'] as const;
+export type Kind = (typeof KINDS)[number];
+
+/** Published files of the S3 kind keep these blocks of the poller that they were copied from. Sentinel does not read them. */
+const LEFT_OVER = ['auth', 'request', 'paging', 'response'];
 
 /** Hashes keep names apart in a workspace. Here they would only make them hard to read. */
 const NAME_FUNCTIONS = { ...FUNCTIONS, uniquestring: () => '', guid: () => '', newguid: () => '' };
 
 export interface Poller {
+  kind: Kind;
   name: string;
   /** Where its name holds a placeholder: names it whatever the value is. */
   template?: string;
@@ -32,13 +37,14 @@ export function pollersIn(document: Document, placeholders: Placeholders): Polle
   const otherKinds = new Set<string>();
   for (const [index, { value: resource, scope }] of resources.entries()) {
     const properties = lookUp(resource, 'properties');
-    const kind = textOf(lookUp(resource, 'kind') ?? '');
+    const writtenKind = textOf(lookUp(resource, 'kind') ?? '');
+    const kind = writtenKind === '' ? 'RestApiPoller' : KINDS.find((known) => folded(known) === folded(writtenKind));
     const request = lookUp(properties, 'request');
-    if (folded(kind) !== POLLER_KIND && kind !== '') {
-      if (['', 'dataconnectors'].includes(typeOf(resource))) otherKinds.add(kind);
+    if (!kind) {
+      if (['', 'dataconnectors'].includes(typeOf(resource))) otherKinds.add(writtenKind);
       if (request || lookUp(properties, 'dcrConfig'))
-        scope.warn(`is of the kind "${kind}", which is not polled, and is skipped.`);
-    } else if (isObject(properties) && (request || kind !== '')) {
+        scope.warn(`is of the kind "${writtenKind}", which is not polled, and is skipped.`);
+    } else if (isObject(properties) && (request || writtenKind !== '')) {
       const written = writtenName(resource, placeholders);
       let name = freeName(written, request, pollers);
       if (name === undefined) {
@@ -48,12 +54,22 @@ export function pollersIn(document: Document, placeholders: Placeholders): Polle
       }
       const switches = { condition: lookUp(resource, 'condition'), disabled: lookUp(resource, 'disabled') };
       const template = templateOf(resource, pollers);
-      pollers.push({ name, template, properties, switches, scope: scope.at('properties').about('connector', name) });
+      const read = Object.entries(properties).filter(
+        ([key]) => kind !== 'AmazonWebServicesS3' || !LEFT_OVER.includes(folded(key)),
+      );
+      pollers.push({
+        kind,
+        name,
+        template,
+        properties: Object.fromEntries(read),
+        switches,
+        scope: scope.at('properties').about('connector', name),
+      });
     }
   }
   if (pollers.length === 0) {
     const found = otherKinds.size > 0 ? ` It holds only: ${[...otherKinds].join(', ')}.` : '';
-    document.scope.error(`has nothing to poll: no resource of the kind RestApiPoller with a request.${found}`);
+    document.scope.error(`has nothing to poll: no resource of the kinds ${KINDS.join(', ')}.${found}`);
   }
   return pollers;
 }

@@ -9,6 +9,7 @@ const WIDTH = 110;
 
 const REASONS: Partial<Record<string, string>> = {
   dcr_file: "The solution's data collection rule, which shapes events into rows of its tables.",
+  aws: "Keys that may assume the role, which must trust them in place of Sentinel. Remove them to use the AWS SDK's chain.",
   poll_interval: 'Seconds between polls: one query window, which spares the quota.',
   ingestion_delay: 'Seconds by which windows stay behind the present, as APIs show events late.',
   dedupe: "Drop what was delivered before. A JSONPath to the event's id, such as $.id, is surer than true.",
@@ -38,7 +39,8 @@ export function printConfig(devices: Device[], warnings: string[], more: JsonObj
     },
     { aliasDuplicateObjects: false },
   );
-  const next = 'Fill in the blank values and set the variables. Then run `pollard validate`, `pollard test` and `pollard run`.';
+  const next =
+    'Fill in the blank values and set the variables. Then run `pollard validate`, `pollard test` and `pollard run`.';
   config.commentBefore = comment([next, ...warnings.map((warning) => `Warning: ${warning}`)], Infinity);
 
   for (const [index, { steps, inputs }] of devices.entries()) {
@@ -69,7 +71,7 @@ function comment(paragraphs: string[], width = WIDTH): string {
   return lines.join('\n');
 }
 
-function propertiesOf({ name, file, ruleFile, inputs, answers = {}, settings, others }: Device): JsonObject {
+function propertiesOf({ name, file, ruleFile, needsAws, inputs, answers = {}, settings, others }: Device): JsonObject {
   const all = [...settings.values()];
   const shared = Object.fromEntries(Object.entries(all[0]!).filter(([key]) => all.every((own) => key in own)));
   const differences = [...settings].flatMap(([connector, own]) => {
@@ -81,6 +83,7 @@ function propertiesOf({ name, file, ruleFile, inputs, answers = {}, settings, ot
     ccf_config_file: file,
     ...(ruleFile && { dcr_file: ruleFile }),
     ...Object.fromEntries(inputs.map((input) => [input.name, answers[input.name] ?? blankFor(input, name)])),
+    ...(needsAws && { aws: { access_key_id: '${AWS_ACCESS_KEY_ID}', secret_access_key: '${AWS_SECRET_ACCESS_KEY}' } }),
     ...shared,
     ...(overrides.length > 0 && { ccf_overrides: Object.fromEntries(overrides) }),
   };

@@ -20,12 +20,15 @@ import { definitionFor, quietly, type Bundle, type Rule, type SourceFile } from 
 /** It passes as a host, an id, a key and a number of minutes. */
 const MADE_UP = '5';
 const LEAST_DELAY_S = 120;
+/** Proofpoint's stream lags by half an hour or more once it is given a start time. */
+const STREAM_DELAY_S = 3600;
 const LEAST_LOOKBACK_S = 900;
 
 export interface Draft {
   file: string;
   ruleFile?: string;
   steps: string[];
+  needsAws: boolean;
   inputs: Input[];
   /** By connector. */
   settings: Map<string, JsonObject>;
@@ -49,10 +52,13 @@ export function tryOut(bundle: Bundle): Trial {
   const names = pollers.map(({ properties }) => quietly(lookUp(properties, 'connectorDefinitionName'), placeholders));
   const { steps, fields } = formOf(definitionFor(bundle, names).map(({ page }) => page));
   // What the form asks for is the user's to give, whatever default a template has for it.
-  const inputs = inputsOf(pollers, fields).filter(({ name, field }) => field ?? placeholders.valueOf(name) === undefined);
+  const inputs = inputsOf(pollers, fields).filter(
+    ({ name, field }) => field ?? placeholders.valueOf(name) === undefined,
+  );
   for (const { name, isUrl, choices } of inputs)
     values[name] = isUrl ? 'https://example.com' : ([...choices.keys()][0] ?? MADE_UP);
 
+  if (pollers.some(isQueue)) values.aws = { access_key_id: MADE_UP, secret_access_key: MADE_UP };
   const device = madeUpDevice(values, scope);
   const tried = pollers.map((poller) => {
     const connector = compileConnector({ ...poller, settings: {} }, { device, placeholders });
@@ -60,7 +66,7 @@ export function tryOut(bundle: Bundle): Trial {
     const stream = streamOf(poller.properties, placeholders) ?? '';
     const rule = ruleFor(stream, bundle.rules, poller.scope);
     const time = rule && eventTimeOf(rule, stream);
-    const settings = { ...safeSettings(connector?.schedule), dedupe: keyOf(poller), ...(time && { event_time: time }) };
+    const settings = { ...safeSettings(poller, connector?.schedule), ...(time && { event_time: time }) };
     return { poller, ruleFile: rule?.file, settings };
   });
   noteSlips(inputs, scope);
@@ -74,12 +80,17 @@ export function tryOut(bundle: Bundle): Trial {
       file: file.path,
       ruleFile: ruleFile && canRun(ruleFile, file, others, device) ? ruleFile.path : undefined,
       steps,
+      needsAws: own.some(({ poller }) => isQueue(poller)),
       inputs: inputs.filter(({ connectors }) => own.some(({ poller }) => connectors.has(poller.name))),
       settings: new Map(own.map(({ poller, settings }) => [poller.name, settings])),
       others,
     };
   });
   return { drafts, problems: realProblems(scope) };
+}
+
+function isQueue({ kind }: Poller): boolean {
+  return kind === 'AmazonWebServicesS3';
 }
 
 function madeUpDevice(properties: JsonObject, scope: Scope): DeviceInput {
@@ -89,7 +100,9 @@ function madeUpDevice(properties: JsonObject, scope: Scope): DeviceInput {
 
 /** What is wrong only with a made-up value is no fault of the file. */
 function realProblems({ problems }: Scope): Problem[] {
-  return problems.filter(({ message }) => !message.includes(`"${MADE_UP}"`) && !/must be a URL|private key/.test(message));
+  return problems.filter(
+    ({ message }) => !message.includes(`"${MADE_UP}"`) && !/must be a URL|private key/.test(message),
+  );
 }
 
 function ruleFor(stream: string, rules: Rule[], scope: Scope): Rule | undefined {
@@ -116,12 +129,15 @@ function keyOf({ properties }: Poller): string | true {
   return typeof name === 'string' && lookUp(lookUp(properties, 'extra'), 'nestedTransformName') ? `$['${name}']` : true;
 }
 
-function safeSettings(schedule?: Schedule): JsonObject {
+function safeSettings(poller: Poller, schedule?: Schedule): JsonObject {
+  // A queue has no windows, and equal lines of a log are no repeats.
+  if (isQueue(poller)) return {};
   const window = Math.ceil((schedule?.windowMs ?? 300_000) / SECOND);
+  const isStream = poller.kind === 'WebSocket';
   return {
     poll_interval: window,
-    ingestion_delay: Math.max((schedule?.delayMs ?? 0) / SECOND, LEAST_DELAY_S),
-    dedupe: true,
-    lookback: schedule?.persistent ? 0 : Math.max(window, LEAST_LOOKBACK_S),
+    ingestion_delay: Math.max((schedule?.delayMs ?? 0) / SECOND, isStream ? STREAM_DELAY_S : LEAST_DELAY_S),
+    dedupe: keyOf(poller),
+    lookback: schedule?.persistent || isStream ? 0 : Math.max(window, LEAST_LOOKBACK_S),
   };
 }

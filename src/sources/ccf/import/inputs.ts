@@ -60,7 +60,7 @@ export function inputsOf(pollers: Poller[], fields: Field[]): Input[] {
       input.isSecret ||= secrets.includes(folded(name)) && positionAt(path) === 'field';
       input.isList ||= text.includes(`${name}|list`);
       input.isUrl ||=
-        /(endpoint|ur[li])$/i.test(String(path.at(-1))) && !text.includes('://') && inputsIn(text)[0] === name;
+        /(endpoint|ur[li]|urls\.\d+)$/i.test(path.join('.')) && !text.includes('://') && inputsIn(text)[0] === name;
     }
   });
   const inForm = fields.flatMap((field) => {

@@ -9,13 +9,16 @@ import { isExpression } from '../file/arm/parse.js';
 import type { Poller } from '../file/resources.js';
 import type { Input } from './inputs.js';
 
-export function noteOddities({ properties, scope }: Poller, schedule?: Schedule): void {
+export function noteOddities({ kind, properties, scope }: Poller, schedule?: Schedule): void {
   mapStrings(polledPart(properties), (text, path) => {
     if (isExpression(text) && /\)\]\]\s*$/.test(text))
       scope.at(...path).warn('has a stray closing bracket, which is passed over.');
-    if (/operation=next/i.test(text))
-      scope.at(...path).warn('consumes what it reads, so a page whose answer never arrives is lost.');
+    if (/operation=next/i.test(text) && !/\/dataexport\//i.test(text))
+      scope
+        .at(...path)
+        .warn('consumes what it reads, so a page whose answer never arrives is lost. See request.resendParameters.');
   });
+  if (kind !== 'RestApiPoller') return;
   const paging = lookUp(properties, 'paging');
   const type = folded(textOf(lookUp(paging, 'pagingType') ?? 'None'));
   if (type === 'none' || lookUp(paging, 'nextPageTokenJsonPath') === 'null')

@@ -10,7 +10,8 @@ import { resolve } from '../file/resolve.js';
 import { isTemplate, resourcesIn, typeOf } from '../file/templates.js';
 
 /** A file without one of these words is no part of a connector, and need not be parsed. */
-export const CONNECTOR_WORDS = /RestApiPoller|dcrConfig|dataCollectionRules"|dataConnectorDefinitions"/i;
+export const CONNECTOR_WORDS =
+  /RestApiPoller|dcrConfig|sqsUrls|"WebSocket"|dataCollectionRules"|dataConnectorDefinitions"/i;
 const POLLER_WORDS = /RestApiPoller|dcrConfig/i;
 
 export interface SourceFile {
@@ -93,7 +94,7 @@ function contentsOf(file: SourceFile): Contents {
     .map((resource) => ({ kind: textOf(lookUp(resource, 'kind') ?? ''), properties: lookUp(resource, 'properties') }))
     .filter(
       ({ kind, properties }) =>
-        POLLER_WORDS.test(kind) || lookUp(properties, 'dcrConfig') || lookUp(properties, 'request'),
+        POLLER_WORDS.test(kind) || ['dcrConfig', 'request', 'sqsUrls'].some((key) => lookUp(properties, key)),
     );
   return {
     file,

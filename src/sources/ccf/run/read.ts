@@ -105,7 +105,7 @@ async function* withLoneParent(
   }
 }
 
-function attributesOf(visit: Visit): Member[] {
+export function attributesOf(visit: Visit): Member[] {
   const variables = variablesOf(visit);
   return Object.entries(visit.step.attributes).map(([key, value]) => [
     key,

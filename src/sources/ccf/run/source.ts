@@ -2,8 +2,9 @@ import { NO_AUTH } from '../../../http/auth/auth.js';
 import { withCredentials } from '../../../http/preview.js';
 import type { Schedule } from '../../../model/schedule.js';
 import { startOfUnit, type Window } from '../../../model/window.js';
-import type { Source } from '../../source.js';
+import type { Connector, Source } from '../../source.js';
 import type { Step } from '../blocks/step.js';
+import { readConsuming, resendOf } from './consuming.js';
 import { readStep, requestsOf } from './read.js';
 import type { StepPosition, Visit } from './visit.js';
 
@@ -15,33 +16,30 @@ interface CcfPosition extends StepPosition {
   since?: number;
 }
 
-export function ccfSource(root: Step, schedule: Schedule): Source {
+export function rootVisit(step: Step, schedule: Schedule, { from, to }: Window, isRepeat = false): Visit {
+  // APIs differ on whether a bound is inclusive. Where repeats are dropped, starting a unit early suits them all.
+  const start = schedule.deduplicated ? startOfUnit(from, schedule.resolution, -1) : from;
+  return { step, window: { from: start, to }, columns: {}, peers: 1, patience: isRepeat ? 1 : POLLS_UNTIL_GONE };
+}
+
+export function ccfSource(root: Step, { schedule }: Pick<Connector, 'schedule'>): Source {
   const { quota } = root.endpoint;
-
-  function visitFor({ from, to }: Window, isRepeat = false): Visit {
-    // APIs differ on whether a bound is inclusive. Where repeats are dropped, starting a unit early suits them all.
-    const start = schedule.deduplicated ? startOfUnit(from, schedule.resolution, -1) : from;
-    return {
-      step: root,
-      window: { from: start, to },
-      columns: {},
-      peers: 1,
-      patience: isRepeat ? 1 : POLLS_UNTIL_GONE,
-    };
-  }
-
   return {
     async *read({ window, position, isRepeat }, context) {
       const { since = window.from, ...from }: CcfPosition = position ?? {};
-      for await (const page of readStep(visitFor({ from: since, to: window.to }, isRepeat), from, context)) {
+      const visit = rootVisit(root, schedule, { from: since, to: window.to }, isRepeat);
+      const resend = resendOf(visit);
+      for await (const page of resend
+        ? readConsuming(visit, resend, from, context, isRepeat)
+        : readStep(visit, from, context)) {
         const kept = schedule.persistent && page.position ? { ...page.position, since } : page.position;
         const pauseMs = (!page.midway && quota && (await context.limiter.pausedMs(quota.key))) || undefined;
         context.observer?.throttled?.(pauseMs ?? 0);
-        yield { ...page, position: kept, pauseMs };
+        yield { ...page, position: kept, pauseMs: pauseMs ?? page.pauseMs };
       }
     },
     firstRequest(window) {
-      const { base, pager } = requestsOf(visitFor(window));
+      const { base, pager } = requestsOf(rootVisit(root, schedule, window));
       return withCredentials(pager.request(base, undefined), root.endpoint.auth ?? NO_AUTH);
     },
   };

@@ -1,7 +1,7 @@
 // A value from a response becomes the JSON of a typed cell.
 import type { JsonNode } from '../../../json/node.js';
 import { isoTime } from '../../../model/window.js';
-import { parseIso } from '../../../time/timestamps.js';
+import { parseDateTime } from '../../../time/timestamps.js';
 import type { ColumnBlock } from './properties.js';
 import type { Timestamps } from './timestamps.js';
 
@@ -27,7 +27,7 @@ export function converterOf({ Type, Scale, Offset }: ColumnBlock, timestamps: Ti
       return ({ text }) => BOOLEANS.get(text.trim().toLowerCase());
     case 'datetime':
       return ({ text }) => {
-        const time = [timestamps.parse(text), parseIso(text)].find((parsed) => !Number.isNaN(parsed));
+        const time = [timestamps.parse(text), parseDateTime(text)].find((parsed) => !Number.isNaN(parsed));
         return time === undefined ? (text === '' ? 'null' : undefined) : `"${isoTime(time)}"`;
       };
   }

@@ -38,7 +38,7 @@ const oauth = {
 };
 
 const auth = z.discriminatedUnion('Type', [
-  z.object({ Type: z.literal('None') }),
+  z.object({ Type: z.literal('None').default('None') }),
   z.object({ Type: z.literal('Bearer'), Token: headerValue.min(1) }),
   z.object({ Type: z.literal('Basic'), Username: z.string(), Password: z.string().default('') }),
   z.object({
@@ -93,13 +93,16 @@ const pagination = z.object({
 
 const timestampFormat = z.enum(['Iso8601', 'UnixSeconds', 'UnixMilliseconds', 'Custom']);
 
-const sse = z.object({
-  StreamPath: word,
+const sseFields = z.object({
+  StreamPath: optionalText,
   TimestampPath: optionalJsonPath,
   TimestampFormat: timestampFormat.optional(),
   TimestampCustomFormat: optionalText,
   Columns: z.array(column).default([]),
 });
+
+/** Only a StreamPath turns streaming on. */
+const sse = sseFields.transform(({ StreamPath, ...rest }) => (StreamPath ? { ...rest, StreamPath } : undefined));
 
 const endpoint = call.extend({
   BindingPath: word.describe('The name by which it is read. It may hold [parameters].'),

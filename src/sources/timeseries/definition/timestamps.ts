@@ -10,7 +10,7 @@ import {
   UNIX_SECONDS,
   type TimeFormat,
 } from '../../../time/dotnet-format.js';
-import { parseIso, parserOf, parseUnix } from '../../../time/timestamps.js';
+import { parseDateTime, parserOf, parseUnix } from '../../../time/timestamps.js';
 import type { EndpointBlock } from './properties.js';
 
 export interface Timestamps extends TimeFormat {
@@ -21,7 +21,7 @@ export interface Timestamps extends TimeFormat {
 }
 
 const NAMED = {
-  Iso8601: { ...timeFormat(ISO_8601), parse: parseIso },
+  Iso8601: { ...timeFormat(ISO_8601), parse: parseDateTime },
   UnixSeconds: { ...UNIX_SECONDS, parse: (text: string) => parseUnix(text, SECOND) },
   UnixMilliseconds: { ...UNIX_MILLISECONDS, parse: (text: string) => parseUnix(text, 1) },
 };

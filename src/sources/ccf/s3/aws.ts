@@ -1,0 +1,181 @@
+// One queue and the objects that it names, through the AWS SDK. The SDK is loaded on first use.
+import type { Readable } from 'node:stream';
+import type { S3 } from '@aws-sdk/client-s3';
+import type { Message, SQS } from '@aws-sdk/client-sqs';
+import type { STSClientConfig } from '@aws-sdk/client-sts';
+import type { Transport } from '../../../http/client.js';
+import type { HttpContext } from '../../../http/context.js';
+import { originOf, type HttpRequest } from '../../../http/request.js';
+import { HttpResponse } from '../../../http/response.js';
+import { Failure, messageOf, type FailureTraits } from '../../../model/failure.js';
+import { SECOND } from '../../../model/window.js';
+import type { AwsSettings } from './block.js';
+import type { NamedObject } from './notices.js';
+
+/** Any wait makes SQS ask all its servers, so that an empty answer means an empty queue. */
+const WAIT_S = 1;
+/** After a crash, the messages that were being read come back this late. */
+export const HIDDEN_S = 30;
+
+export function isAtAws(url: string): boolean {
+  return /\.(amazonaws\.com(\.cn)?|api\.aws)$/.test(new URL(url).hostname);
+}
+
+export class Aws {
+  readonly request: HttpRequest;
+  #clients?: Promise<{ sqs: SQS; s3: S3 }>;
+
+  constructor(
+    private readonly queueUrl: string,
+    private readonly settings: AwsSettings & { roleArn?: string },
+    private readonly transport: Transport,
+  ) {
+    this.request = { method: 'POST', url: queueUrl, headers: { 'x-amz-target': 'AmazonSQS.ReceiveMessage' } };
+  }
+
+  async receive({ signal, observer, limiter }: HttpContext): Promise<Message[]> {
+    const { sqs } = await this.#connected();
+    await limiter.turn(undefined, signal);
+    const started = performance.now();
+    const asked = {
+      QueueUrl: this.queueUrl,
+      MaxNumberOfMessages: 10,
+      WaitTimeSeconds: WAIT_S,
+      VisibilityTimeout: HIDDEN_S,
+    };
+    const { Messages = [] } = await explained(
+      `Reading ${this.queueUrl}`,
+      sqs.receiveMessage(asked, { abortSignal: signal }),
+    );
+    const response = HttpResponse.of(this.request, Buffer.alloc(0));
+    observer?.exchanged?.({ request: this.request, response, durationMs: performance.now() - started });
+    return Messages;
+  }
+
+  async delete({ ReceiptHandle }: Message): Promise<void> {
+    const { sqs } = await this.#connected();
+    await explained(
+      `Deleting a message of ${this.queueUrl}`,
+      sqs.deleteMessage({ QueueUrl: this.queueUrl, ReceiptHandle }),
+    );
+  }
+
+  /** If this fails, a message only comes back sooner or later than was meant. */
+  async hide(messages: Iterable<Message>, VisibilityTimeout: number): Promise<void> {
+    const { sqs } = await this.#connected();
+    await Promise.allSettled(
+      Array.from(messages, ({ ReceiptHandle }) =>
+        sqs.changeMessageVisibility({ QueueUrl: this.queueUrl, ReceiptHandle, VisibilityTimeout }),
+      ),
+    );
+  }
+
+  async open({ bucket, key, version }: NamedObject, { signal, observer }: HttpContext): Promise<HttpResponse> {
+    const { s3 } = await this.#connected();
+    const request = { method: 'GET', url: `s3://${bucket}/${key.replace(/[?#]/g, encodeURIComponent)}`, headers: {} };
+    const what = `Reading ${request.url}`;
+    const started = performance.now();
+    const object = await explained(
+      what,
+      s3.getObject({ Bucket: bucket, Key: key, VersionId: version }, { abortSignal: signal }),
+    );
+    const body = object.Body as Readable;
+    async function* chunks(): AsyncGenerator<Buffer> {
+      try {
+        yield* body as AsyncIterable<Buffer>;
+      } catch (error) {
+        throw failureOf(what, error);
+      }
+    }
+    body.on('error', () => {});
+    const received = { chunks: chunks(), liftDeadline() {}, discard: () => void body.destroy() };
+    const response = new HttpResponse(
+      request,
+      200,
+      { 'content-type': object.ContentType },
+      received,
+      this.transport.charset,
+    );
+    observer?.exchanged?.({ request, response, durationMs: performance.now() - started });
+    return response;
+  }
+
+  #connected(): Promise<{ sqs: SQS; s3: S3 }> {
+    return (this.#clients ??= this.#connect());
+  }
+
+  async #connect(): Promise<{ sqs: SQS; s3: S3 }> {
+    const [{ SQS }, { S3 }] = await Promise.all([import('@aws-sdk/client-sqs'), import('@aws-sdk/client-s3')]);
+    const { queueUrl, settings, transport } = this;
+    const {
+      access_key_id: accessKeyId,
+      secret_access_key: secretAccessKey = '',
+      session_token: sessionToken,
+    } = settings;
+    const own = {
+      region: settings.region ?? /\b[a-z]{2}(-[a-z]+)+-\d\b(?=\.)/.exec(new URL(queueUrl).hostname)?.[0] ?? 'us-east-1',
+      endpoint: settings.endpoint ?? (isAtAws(queueUrl) ? undefined : originOf(queueUrl)),
+      credentials: accessKeyId ? { accessKeyId, secretAccessKey, sessionToken } : undefined,
+      // Failures are counted and retried by the workflow, where status shows them.
+      maxAttempts: 1,
+      requestHandler: {
+        connectionTimeout: transport.timeoutMs,
+        socketTimeout: transport.timeoutMs + WAIT_S * SECOND,
+        httpsAgent: { ...transport.certificates, rejectUnauthorized: !transport.insecure },
+      },
+    };
+    const config = { ...own, credentials: settings.roleArn ? await this.#role(own) : own.credentials };
+    return {
+      sqs: new SQS({ ...config, endpoint: originOf(queueUrl) }),
+      s3: new S3({ ...config, forcePathStyle: config.endpoint !== undefined, followRegionRedirects: true }),
+    };
+  }
+
+  /** Each client keeps what this gives, and asks again shortly before it expires. */
+  async #role(config: STSClientConfig): Promise<STSClientConfig['credentials']> {
+    const sts = new (await import('@aws-sdk/client-sts')).STS(config);
+    const { roleArn: RoleArn, external_id: ExternalId } = this.settings;
+    return async () => {
+      const asked = sts.assumeRole({ RoleArn, ExternalId, RoleSessionName: 'pollard' });
+      const {
+        AccessKeyId = '',
+        SecretAccessKey = '',
+        SessionToken,
+        Expiration,
+      } = (await explained(`Assuming the role ${RoleArn}`, asked)).Credentials!;
+      return {
+        accessKeyId: AccessKeyId,
+        secretAccessKey: SecretAccessKey,
+        sessionToken: SessionToken,
+        expiration: Expiration,
+      };
+    };
+  }
+}
+
+function explained<Result>(what: string, call: Promise<Result>): Promise<Result> {
+  return call.catch((error: unknown) => Promise.reject(failureOf(what, error)));
+}
+
+function failureOf(what: string, error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  const { name, $metadata } = error as Error & { $metadata?: { httpStatusCode?: number } };
+  return new Failure(
+    `${what} failed: ${name === 'Error' ? '' : `${name}: `}${messageOf(error).replace(/\.$/, '')}.`,
+    traitsOf(name, $metadata?.httpStatusCode),
+  );
+}
+
+function traitsOf(name: string, status: number | undefined): FailureTraits {
+  if (name === 'CredentialsProviderError') return { kind: 'credential', summary: 'no AWS credentials' };
+  if (status === undefined || status < 300) return { kind: 'network', summary: 'network error', retryable: true };
+  const traits = { status, summary: /^NoSuch(Key|Version)$/.test(name) ? GONE : `HTTP ${status} from AWS` };
+  if (/Throttl|SlowDown|OverLimit/.test(name)) return { ...traits, kind: 'throttled', retryable: true };
+  return { ...traits, kind: status === 403 ? 'credential' : 'status', retryable: status >= 500 };
+}
+
+const GONE = 'no such object';
+
+export function isGone(error: unknown): error is Failure {
+  return error instanceof Failure && error.traits.summary === GONE;
+}

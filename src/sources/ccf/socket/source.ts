@@ -1,0 +1,85 @@
+// A poll of a WebSocket: it connects with the cursor as its start time, and listens until it has caught up.
+import { eventTimeOf } from '../../../delivery/event-time.js';
+import { checkResponse } from '../../../http/decoding/checks.js';
+import { brokenLine } from '../../../http/decoding/json-lines.js';
+import { eventsAt } from '../../../http/decoding/json.js';
+import { openSocket } from '../../../http/socket.js';
+import { withMembers } from '../../../json/members.js';
+import { JsonNode } from '../../../json/node.js';
+import { JsonError } from '../../../json/scan.js';
+import type { BadRecord, Page } from '../../../model/page.js';
+import type { Secrets } from '../../../model/secrets.js';
+import { MINUTE, SECOND } from '../../../model/window.js';
+import type { Connector, Source } from '../../source.js';
+import { checksOf } from '../blocks/response.js';
+import type { Step } from '../blocks/step.js';
+import { attributesOf, requestsOf } from '../run/read.js';
+import { ccfSource, rootVisit } from '../run/source.js';
+import type { Visit } from '../run/visit.js';
+
+const QUIET_MS = 5 * SECOND;
+const PATIENCE_MS = MINUTE;
+const NEVER_QUIET =
+  'the stream has not been quiet for a minute, and without the setting event_time nothing else shows that it has caught up';
+
+export function socketSource(root: Step, { schedule, eventTime }: Pick<Connector, 'schedule' | 'eventTime'>): Source {
+  const { endpoint } = root;
+  const { timeoutMs } = endpoint.transport;
+  return {
+    async *read({ window, isAwaited }, context) {
+      const visit = rootVisit(root, schedule, window);
+      const socket = await openSocket(endpoint, requestsOf(visit).base, context);
+      const openedAt = Date.now();
+      // Without a start time, what is sent between two connections is lost.
+      const mustStay = schedule.bounds === 'none' && !isAwaited;
+      const isRecent = (event: Buffer): boolean =>
+        (eventTimeOf(event, event, eventTime) ?? 0) >= (isAwaited ? window.to : openedAt);
+      try {
+        // A server may take a while to find the start.
+        for (let waitMs = timeoutMs; ; waitMs = Math.min(QUIET_MS, timeoutMs)) {
+          const messages = await socket.next(waitMs, timeoutMs);
+          const page = { ...contentOf(messages ?? [], visit, context.secrets), position: null };
+          const newest = page.events.at(-1);
+          if (!messages) return yield caughtUp(page, 'the server closed the connection');
+          if (!mustStay && messages.length === 0) return yield caughtUp(page, 'the stream fell quiet');
+          if (!mustStay && newest && isRecent(newest)) return yield caughtUp(page, 'the stream reached the present');
+          if (!mustStay && !eventTime && Date.now() - openedAt > PATIENCE_MS) {
+            if (isAwaited) return yield { ...page, last: true, doubt: { kind: 'more', text: NEVER_QUIET } };
+            context.observer?.warned?.(`Events arrive, but the cursor waits: ${NEVER_QUIET}.`);
+          }
+          yield { ...page, last: false, midway: true };
+        }
+      } finally {
+        socket.close();
+      }
+    },
+    async firstRequest(window) {
+      const request = await ccfSource(root, { schedule }).firstRequest(window);
+      return { ...request, url: request.url.replace(/^http/i, 'ws') };
+    },
+  };
+}
+
+function caughtUp(page: Omit<Page, 'last'>, text: string): Page {
+  return { ...page, last: true, ending: { kind: 'caught up', text } };
+}
+
+function contentOf(messages: Buffer[], visit: Visit, secrets: Secrets): Pick<Page, 'events' | 'badRecords'> {
+  const { response } = visit.step;
+  const attributes = attributesOf(visit);
+  const badRecords: BadRecord[] = [];
+  const events = messages.flatMap((message) => {
+    try {
+      const document = JsonNode.parseLines(message, true);
+      if (document.length > 0) checkResponse(document, checksOf(response), secrets);
+      return Array.from(eventsAt(response.eventsJsonPaths, document), ({ line }) =>
+        attributes.length > 0 ? withMembers(line, attributes) : line,
+      );
+    } catch (error) {
+      if (!(error instanceof JsonError)) throw error;
+      badRecords.push(brokenLine(message.toString(), 'JSON', error.message));
+      return [];
+    }
+  });
+  return { events, badRecords };
+}
