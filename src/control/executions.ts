@@ -5,6 +5,9 @@ import {
   type WorkflowExecutionInfo,
 } from '@temporalio/client';
 import pLimit from 'p-limit';
+import { readRoster, type FoundRoster } from '../activities/roster.js';
+import type { ConnectorMemo } from '../model/status.js';
+import { sighted } from '../model/watch.js';
 import type { Cluster } from './cluster.js';
 
 const AT_ONCE = 16;
@@ -33,7 +36,28 @@ function executionOf({
   };
 }
 
-export async function describe({ client }: Cluster, workflowId: string): Promise<Execution | undefined> {
+export async function describe(cluster: Cluster, workflowId: string): Promise<Execution | undefined> {
+  return new Sightings(cluster).addTo(await describeAlone(cluster, workflowId));
+}
+
+/** Brings the memos of watched connectors up to date. It asks once for each watcher. */
+class Sightings {
+  readonly #rosters = new Map<string, Promise<FoundRoster>>();
+
+  constructor(private readonly cluster: Cluster) {}
+
+  async addTo(execution?: Execution): Promise<Execution | undefined> {
+    const status = execution?.memo.status as ConnectorMemo | undefined;
+    if (!execution || execution.endedAs || !status?.watch) return execution;
+    const { id, watcher } = status.watch;
+    if (!this.#rosters.has(watcher)) this.#rosters.set(watcher, readRoster(this.cluster.client, watcher));
+    const sighting = (await this.#rosters.get(watcher)!).sightings[id];
+    if (!sighting) return execution;
+    return { ...execution, memo: { ...execution.memo, status: { ...status, ...sighted(status, sighting) } } };
+  }
+}
+
+async function describeAlone({ client }: Cluster, workflowId: string): Promise<Execution | undefined> {
   try {
     const description = await client.workflow.getHandle(workflowId).describe();
     return { ...executionOf(description), pending: description.raw };
@@ -59,8 +83,12 @@ export async function readAll(
   isEnough: (listed: Execution) => boolean,
 ): Promise<(Execution | undefined)[]> {
   const listed = ids.length > MOST_DESCRIBED && !cluster.isListingStale ? await listing() : undefined;
-  return pLimit(AT_ONCE).map(ids, async (id) => {
-    const execution = listed?.get(id);
-    return execution && isEnough(execution) ? execution : describe(cluster, id);
-  });
+  const sightings = new Sightings(cluster);
+  const current = await Promise.all(ids.map((id) => sightings.addTo(listed?.get(id))));
+  const described = await pLimit(AT_ONCE).map(ids, async (id, index) =>
+    current[index] && isEnough(current[index]) ? undefined : { execution: await describeAlone(cluster, id) },
+  );
+  // Read anew, since a roster that is older than a memo may lack its watch.
+  const later = new Sightings(cluster);
+  return Promise.all(described.map(async (own, index) => (own ? later.addTo(own.execution) : current[index])));
 }
