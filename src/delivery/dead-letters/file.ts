@@ -2,9 +2,11 @@
 import { join } from 'node:path';
 import { isoTime, MINUTE, type Window } from '../../model/window.js';
 import { oneLine } from '../../model/wording.js';
+import { COMPRESSIONS } from '../compression.js';
+import { FileWriter } from '../file-writer.js';
 import type { DeadLetter } from '../load.js';
 import type { Stream } from '../target.js';
-import { FileWriter, folderName } from '../targets/file.js';
+import { folderName } from '../targets/file.js';
 
 const MAX_FILE_BYTES = 32 * 1024 * 1024;
 /** No target can have this name. */
@@ -13,7 +15,7 @@ const NAME_IN_JOURNAL = '/dead letters';
 const EVENT_KEY = ',"event":';
 
 /** All of a line but its event. */
-export interface LetterHead extends Pick<DeadLetter, 'reason' | 'stage' | 'route' | 'target'> {
+export interface LetterHead extends Pick<DeadLetter, 'reason' | 'stage' | 'route' | 'target' | 'table' | 'eventTime'> {
   version: number;
   time: number;
   device: string;
@@ -38,7 +40,8 @@ export class DeadLetterFile {
 
   static async open(dataDir: string, stream: Stream): Promise<DeadLetterFile> {
     const folder = join(lettersRoot(dataDir), lettersFolder(stream.device, stream.connector));
-    return new DeadLetterFile(await FileWriter.open(folder, MAX_FILE_BYTES, NAME_IN_JOURNAL, stream.journal), stream);
+    const filing = { name: NAME_IN_JOURNAL, folder, maxSize: MAX_FILE_BYTES, compression: COMPRESSIONS.none };
+    return new DeadLetterFile(await FileWriter.open(filing, stream.journal), stream);
   }
 
   /** `windowOf` gives the window of an event by its index in the page. */
@@ -46,7 +49,7 @@ export class DeadLetterFile {
     if (letters.length === 0) return;
     const { device, connector, http } = this.stream;
     const common = { version: 2, time: isoTime(Date.now()), device, connector };
-    const events = letters.map(({ source, event, reason, stage, route, target = null }) => {
+    const events = letters.map(({ source, event, reason, stage, route, target = null, table, eventTime }) => {
       const { from, to } = windowOf(source);
       const head = JSON.stringify({
         ...common,
@@ -55,6 +58,8 @@ export class DeadLetterFile {
         stage,
         route,
         target,
+        table,
+        eventTime: eventTime === undefined ? undefined : isoTime(eventTime),
         reason: oneLine(http.secrets.scrub(reason)),
       });
       return Buffer.from(`${head.slice(0, -1)}${EVENT_KEY}${event.toString()}}`);
@@ -86,6 +91,8 @@ export function parseLetter(line: Buffer, folder: string): LetterHead & { event:
     stage: (head.stage as DeadLetter['stage'] | undefined) ?? (isPipeline ? 'pipeline' : 'target'),
     route: head.route ?? /^route "(.*?)": /.exec(reason)?.[1],
     target: head.target ?? undefined,
+    table: head.table,
+    eventTime: Date.parse(head.eventTime ?? '') || undefined,
     reason,
     event: line.subarray(split + EVENT_KEY.length, line.lastIndexOf('}')),
   };
