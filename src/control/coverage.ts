@@ -8,7 +8,10 @@ import { countOpenLetters } from './letters.js';
 
 export interface ConnectorCoverage extends Coverage {
   device: string;
+  tenant: string | null;
   connector: string;
+  /** Gaps of live polling that a replay has filled since. */
+  filled: Gap[];
   /** Events of collected ranges that have not reached a target. */
   openDeadLetters: number;
 }
@@ -19,9 +22,18 @@ export async function findCoverage(cluster: Cluster, selector?: string, range?: 
     withReplays(cluster, selector),
     countOpenLetters(cluster.dataDir, range),
   ]);
+  const tenants = new Map(connectors.map((found) => [keyOf(found), found.tenant]));
+  const live = new Map(connectors.map(({ device, member, memo }) => [`${device}/${member.name}`, memo?.coverage.gaps]));
   return Array.from(mergedCoverage(connectors), ([key, coverage]) => {
     const { device, connector = '' } = parseSelector(key);
-    return { device, connector, ...completed(coverage, range), openDeadLetters: letters(device, connector).count };
+    return {
+      device,
+      tenant: tenants.get(key) ?? null,
+      connector,
+      ...completed(coverage, range),
+      filled: coverage.gaps.reduce<Gap[]>(withoutRange, live.get(key) ?? []),
+      openDeadLetters: letters(device, connector).count,
+    };
   });
 }
 
@@ -67,11 +79,22 @@ function completed({ collected, gaps }: Coverage, range?: Window): Coverage {
   return { collected: clip(collected), gaps: clip([...gaps, ...unread]).sort((a, b) => a.from - b.from) };
 }
 
+export type WithIsoTimes<Range extends Window> = Omit<Range, 'from' | 'to'> & { from: string; to: string };
+
+export function withIsoTimes<Range extends Window>(range: Range): WithIsoTimes<Range> {
+  return { ...range, from: isoTime(range.from), to: isoTime(range.to) };
+}
+
 /** One row of `pollard coverage --json`. */
-export function coverageAsJson({ device, connector, collected, gaps, openDeadLetters }: ConnectorCoverage): object {
-  const withIsoTimes = (range: Window): object => ({ ...range, from: isoTime(range.from), to: isoTime(range.to) });
+export interface CoverageJson extends Pick<ConnectorCoverage, 'device' | 'tenant' | 'connector' | 'openDeadLetters'> {
+  collected: WithIsoTimes<Window>[];
+  gaps: WithIsoTimes<Window & { cause: string; detail?: string }>[];
+}
+
+export function coverageAsJson({ device, tenant, connector, collected, gaps, openDeadLetters }: ConnectorCoverage): CoverageJson {
   return {
     device,
+    tenant,
     connector,
     collected: collected.map(withIsoTimes),
     gaps: gaps.map(({ doubt, ...gap }) => withIsoTimes({ ...gap, ...(doubt && { detail: doubt.text }) })),

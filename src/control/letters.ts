@@ -1,6 +1,6 @@
 // The open dead letters of this host's data dir, as `status` and `coverage` show them.
 import { lettersFolder } from '../delivery/dead-letters/file.js';
-import { LetterRegister } from '../delivery/dead-letters/register.js';
+import { LetterRegister, type LetterGroup } from '../delivery/dead-letters/register.js';
 import type { Window } from '../model/window.js';
 
 export interface OpenLetters {
@@ -18,4 +18,22 @@ export async function countOpenLetters(
   const byFolder = new Map(counts?.map((each) => [each.folder, each]));
   return (device, connector) =>
     (byFolder.size > 0 && byFolder.get(lettersFolder(device, connector))) || { count: 0, recent: 0 };
+}
+
+/** Resolves with a way to look up how many each connector has for each window, oldest first. */
+export async function openLetterWindows(
+  dataDir: string,
+  range: Window,
+): Promise<(device: string, connector: string) => { time: number; count: number }[]> {
+  const byFolder = new Map<string, { time: number; count: number }[]>();
+  for (const row of (await LetterRegister.using(dataDir, (register) => register.countsByWindow({ range }))) ?? []) {
+    if (!byFolder.has(row.folder)) byFolder.set(row.folder, []);
+    byFolder.get(row.folder)!.push(row);
+  }
+  return (device, connector) => byFolder.get(lettersFolder(device, connector)) ?? [];
+}
+
+export async function letterGroups(dataDir: string, device: string, connector: string): Promise<LetterGroup[]> {
+  const selection = { folder: lettersFolder(device, connector) };
+  return (await LetterRegister.using(dataDir, (register) => register.groups(selection))) ?? [];
 }

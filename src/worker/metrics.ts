@@ -5,7 +5,7 @@ import type { Observer } from '../http/context.js';
 import { askedWait } from '../http/status.js';
 import { SECOND } from '../model/window.js';
 
-const labelNames = ['device', 'connector'] as const;
+const labelNames = ['device', 'connector', 'tenant'] as const;
 
 const seconds = (time: string | null): number | null => (time === null ? null : Date.parse(time) / SECOND);
 
@@ -32,57 +32,63 @@ function isParked({ state }: Status): boolean {
   return state !== 'running' && state !== 'failing';
 }
 
+/** What this worker has done for one connector. */
+interface Traffic {
+  requests: Map<number | 'none', number>;
+  throttledMs: number;
+}
+
+/** To Prometheus, a label that is left out is an empty one. */
+function labelsOf({ device, connector, tenant }: Status): Partial<Record<(typeof labelNames)[number], string>> {
+  return { device, connector, ...(tenant !== null && { tenant }) };
+}
+
 export class Metrics {
-  readonly #own = new Registry();
-  readonly #requests = new Counter({
-    name: 'pollard_requests_total',
-    help: 'Requests that this worker sent to the API, by status; "none" where no answer came.',
-    labelNames: [...labelNames, 'status'],
-    registers: [this.#own],
-  });
-  readonly #throttled = new Counter({
-    name: 'pollard_throttled_seconds_total',
-    help: 'Time that this worker waited for a rate limit, or was told to wait.',
-    labelNames,
-    registers: [this.#own],
-  });
+  readonly #process = new Registry();
+  readonly #traffic = new Map<string, Traffic>();
 
   constructor() {
-    collectDefaultMetrics({ register: this.#own });
+    collectDefaultMetrics({ register: this.#process });
   }
 
   readonly observe = (device: string, connector: string): Observer => {
-    const throttled = (ms: number): void => this.#throttled.inc({ device, connector }, ms / SECOND);
+    const key = `${device}/${connector}`;
+    const traffic: Traffic = this.#traffic.get(key) ?? { requests: new Map(), throttledMs: 0 };
+    this.#traffic.set(key, traffic);
+    const throttled = (ms: number): void => void (traffic.throttledMs += ms);
     return {
       throttled,
-      exchanged: ({ response }) => {
-        this.#requests.inc({ device, connector, status: response?.status ?? 'none' });
+      exchanged({ response }) {
+        const status = response?.status ?? 'none';
+        traffic.requests.set(status, (traffic.requests.get(status) ?? 0) + 1);
         throttled((response && !response.ok && askedWait(response)) || 0);
       },
     };
   };
 
-  render(rows: Status[]): Promise<string> {
-    const registers = [new Registry()];
-    for (const [name, help, valueOf] of FROM_STATUS) {
-      const metric = new (name.endsWith('_total') ? Counter : Gauge)({
+  /** It names no connector but those of `rows`. */
+  render(rows: Status[], withProcess: boolean): Promise<string> {
+    const registry = new Registry();
+    const define = (name: string, help: string, ...more: string[]): Pick<Counter, 'inc'> =>
+      new (name.endsWith('_total') ? Counter : Gauge)<string>({
         name: `pollard_${name}`,
         help,
-        labelNames,
-        registers,
+        labelNames: [...labelNames, ...more],
+        registers: [registry],
       });
-      for (const row of rows.filter((each) => valueOf(each) !== null))
-        metric.inc({ device: row.device, connector: row.connector }, valueOf(row)!);
+    for (const [name, help, valueOf] of FROM_STATUS) {
+      const metric = define(name, help);
+      for (const row of rows.filter((each) => valueOf(each) !== null)) metric.inc(labelsOf(row), valueOf(row)!);
     }
-    const help = "1, with the connector's state and the cause of a stall in its labels.";
-    const states = new Gauge({
-      name: 'pollard_connector_state',
-      help,
-      labelNames: [...labelNames, 'state', 'cause'],
-      registers,
-    });
-    for (const { device, connector, state, cause } of rows)
-      states.set({ device, connector, state, cause: cause ?? '' }, 1);
-    return Registry.merge([...registers, this.#own]).metrics();
+    const states = define('connector_state', "1, with the connector's state and the cause of a stall in its labels.", 'state', 'cause');
+    const requests = define('requests_total', 'Requests that this worker sent to the API, by status; "none" where no answer came.', 'status');
+    const throttled = define('throttled_seconds_total', 'Time that this worker waited for a rate limit or a quota, or was told to wait.');
+    for (const row of rows) {
+      const [labels, traffic] = [labelsOf(row), this.#traffic.get(`${row.device}/${row.connector}`)];
+      states.inc({ ...labels, state: row.state, cause: row.cause ?? '' }, 1);
+      for (const [status, count] of traffic?.requests ?? []) requests.inc({ ...labels, status }, count);
+      if (traffic) throttled.inc(labels, traffic.throttledMs / SECOND);
+    }
+    return Registry.merge(withProcess ? [registry, this.#process] : [registry]).metrics();
   }
 }

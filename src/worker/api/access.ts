@@ -1,60 +1,64 @@
-// Who may use the HTTP API.
-import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import type { MiddlewareHandler } from 'hono';
+// Who may use the HTTP API, and for what.
+import type { Context, MiddlewareHandler } from 'hono';
 import { HTTPException } from 'hono/http-exception';
+import type { ApiTokens, Caller, TokenScope } from './tokens.js';
 
-/** A token without roles may do everything. One with roles may only run the jobs that name one of them. */
-export type Caller = { Variables: { roles: string[] | 'all' } };
+export interface Api {
+  Variables: {
+    caller: Caller;
+    /** What an action was asked to do, for the audit log. */
+    order?: string;
+  };
+}
 
-export class ApiTokens {
-  /** Absent when the tokens come from the environment. */
-  readonly file?: string;
+const RANKS: TokenScope[] = ['none', 'read', 'operate', 'all'];
 
-  constructor(dataDir: string) {
-    if (process.env.POLLARD_API_TOKEN) return;
-    this.file = join(dataDir, 'api-token');
-    try {
-      writeFileSync(this.file, `${randomBytes(24).toString('base64url')}\n`, { mode: 0o600, flag: 'wx' });
-    } catch (error) {
-      if (!existsSync(this.file)) throw error;
-    }
-  }
+const LIMITS = {
+  none: 'This token may only run jobs.',
+  read: 'This token has scope:read, so it may change nothing.',
+  operate: 'This token may signal, replay, resend and verify, but it may not save a device or run a job.',
+};
 
-  /** Each line is a token and then its roles. The file is read each time, so a change needs no restart. */
-  get all(): { token: string; roles: string[] }[] {
-    const text = this.file ? readFileSync(this.file, 'utf8') : process.env.POLLARD_API_TOKEN!;
-    const lines = text
-      .split(/[\n;]/)
-      .map((line) => line.trim())
-      .filter((line) => /^[^#]/.test(line));
-    return lines.map((line) => line.split(/[\s,]+/)).map(([token = '', ...roles]) => ({ token, roles }));
-  }
+export function forbidden(message: string): HTTPException {
+  return new HTTPException(403, { message });
+}
 
-  readonly authenticate: MiddlewareHandler<Caller> = (context, next) => {
-    const given = hash(
-      'sha256',
-      /^Bearer +(\S+)$/i.exec(context.req.header('authorization') ?? '')?.[1] ?? '',
-      'buffer',
-    );
-    const match = this.all.find(({ token }) => timingSafeEqual(hash('sha256', token, 'buffer'), given));
-    if (!match) {
-      context.header('www-authenticate', 'Bearer');
-      throw new HTTPException(401, {
-        message:
-          'Send the API token as "Authorization: Bearer …". By default it is in the file api-token of the data dir.',
-      });
-    }
-    context.set('roles', match.roles.length > 0 ? match.roles : 'all');
+export function authenticate(tokens: ApiTokens): MiddlewareHandler<Api> {
+  return (context, next) => {
+    context.set('caller', callerOf(context, tokens));
     return next();
   };
 }
 
-export const withoutRoles: MiddlewareHandler<Caller> = (context, next) => {
-  if (context.get('roles') !== 'all') throw new HTTPException(403, { message: 'This token may only run jobs.' });
+export function callerOf(context: Context, tokens: ApiTokens): Caller {
+  const caller = tokens.find(/^Bearer +(\S+)$/i.exec(context.req.header('authorization') ?? '')?.[1] ?? '');
+  if (caller?.flaw) throw forbidden(caller.flaw);
+  if (caller) return caller;
+  context.header('www-authenticate', 'Bearer');
+  throw new HTTPException(401, {
+    message: 'Send the API token as "Authorization: Bearer …". By default it is in the file api-token of the data dir.',
+  });
+}
+
+export function requireScope({ scope }: Caller, needed: TokenScope): void {
+  if (scope !== 'all' && RANKS.indexOf(scope) < RANKS.indexOf(needed)) throw forbidden(LIMITS[scope]);
+}
+
+/** The method decides, so that a new route cannot be left open by mistake. */
+export const withinScope: MiddlewareHandler<Api> = (context, next) => {
+  const { method } = context.req;
+  requireScope(context.var.caller, ['GET', 'HEAD'].includes(method) ? 'read' : method === 'POST' ? 'operate' : 'all');
   return next();
 };
+
+export function maySee({ tenants }: Caller, { tenant }: { tenant?: string | null }): boolean {
+  return !tenants || (!!tenant && tenants.includes(tenant));
+}
+
+/** It is the same whether or not the thing exists, so that no customer can learn another's name. */
+export function notTheirs({ tenants = [] }: Caller, what: string): HTTPException {
+  return forbidden(`This token is only for the tenant ${tenants.join(' and ')}, and ${what} is not theirs.`);
+}
 
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[?::1\]?)$/;
 
@@ -65,7 +69,7 @@ export function ownOriginOnly(listensOn: string): MiddlewareHandler {
     const origin = context.req.header('origin');
     const isForeign = origin !== undefined && !(URL.canParse(origin) && new URL(origin).host === host);
     if (isForeign || (LOOPBACK.test(listensOn) && !LOOPBACK.test(hostname)))
-      throw new HTTPException(403, { message: 'Requests from other origins are refused.' });
+      throw forbidden('Requests from other origins are refused.');
     return next();
   };
 }

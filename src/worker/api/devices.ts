@@ -1,41 +1,50 @@
-// Devices, their status and their signals, over HTTP.
+// Devices and their signals, over HTTP.
 import { Hono, type Context } from 'hono';
 import { HTTPException } from 'hono/http-exception';
-import { coverageAsJson } from '../../control/coverage.js';
 import { readDevice, saveDevice } from '../../control/devices.js';
-import { findConnectors, findDevice, findDevices } from '../../control/directory.js';
-import type { ReadModel } from '../../control/read-model.js';
+import { connectorsOf, findDevice, findDevices, type FoundDevice } from '../../control/directory.js';
 import { signalConnectors, signalledAsJson } from '../../control/signals.js';
 import { isObject, parseContainer, printJson } from '../../json/value.js';
 import { UserError } from '../../model/failure.js';
+import { deviceOfTenant } from '../../model/ids.js';
 import { SWITCHES } from '../../model/plan.js';
 import { Scope } from '../../schema/scope.js';
+import { notKnown } from '../../schema/spelling.js';
 import type { Session } from '../session.js';
+import { maySee, notTheirs, type Api } from './access.js';
 
 /** Hono's own would round long numbers. */
 function json(context: Context, value: unknown): Response {
   return context.body(printJson(value), 200, { 'content-type': 'application/json' });
 }
 
-export function deviceRoutes(session: Session, readModel: ReadModel): Hono {
-  /** A device is named by its id, or by its name. */
-  async function nameOf(context: Context): Promise<string> {
+export function deviceRoutes(session: Session): Hono<Api> {
+  /** A device is named by its id, or by its name. All the tenants of a device have its id. */
+  async function namedBy(context: Context<Api>): Promise<FoundDevice[]> {
+    const { caller } = context.var;
     const id = context.req.param('id') ?? '';
-    const numbered = /^-?\d+$/.test(id)
-      ? (await findDevices(session)).filter((each) => each.id === Number(id) && each.origin !== 'command')
-      : [];
-    const device = numbered.find(({ removed }) => !removed) ?? numbered[0] ?? (await findDevice(session, id));
-    if (!device) throw new HTTPException(404, { message: `No device has the id or name "${id}".` });
-    return device.name;
+    const isNumber = /^-?\d+$/.test(id);
+    const exact = await findDevice(session, id);
+    if (exact && !exact.removed && !isNumber && maySee(caller, exact)) return [exact];
+    const all = (await findDevices(session)).filter((each) => each.origin !== 'command' && maySee(caller, each));
+    const numbered = all.filter((each) => isNumber && each.id === Number(id));
+    const tenants = all.filter(({ name, tenant }) => tenant && deviceOfTenant(name, tenant) === id);
+    const found = numbered.length > 0 ? numbered : [...(exact && maySee(caller, exact) ? [exact] : []), ...tenants];
+    const running = found.filter(({ removed }) => !removed);
+    if (found.length > 0) return running.length > 0 ? running : found.slice(0, 1);
+    if (caller.tenants) throw notTheirs(caller, `the device "${id}"`);
+    throw new HTTPException(404, { message: `No device has the id or name "${id}".` });
   }
 
-  const routes = new Hono()
-    .get('/status', async (context) => json(context, await readModel.status(context.req.query('selector'))))
-    .get('/coverage', async (context) =>
-      json(context, (await readModel.coverage(context.req.query('selector'))).map(coverageAsJson)),
-    )
+  async function nameOf(context: Context<Api>): Promise<string> {
+    const [first, ...others] = await namedBy(context);
+    if (others.length > 0) throw new UserError(`That device has several tenants. Name one, as in "${first!.name}".`);
+    return first!.name;
+  }
+
+  const routes = new Hono<Api>()
     .get('/devices', async (context) => {
-      const devices = (await findDevices(session)).filter(({ origin, removed }) => origin !== 'command' && !removed);
+      const devices = (await findDevices(session)).filter((each) => each.origin !== 'command' && !each.removed && maySee(context.var.caller, each));
       return json(
         context,
         devices.map(({ id, name, members }) => ({
@@ -54,10 +63,16 @@ export function deviceRoutes(session: Session, readModel: ReadModel): Hono {
 
   for (const signal of SWITCHES) {
     routes.post(`/device/:id/${signal}`, async (context) => {
-      const connectors = await findConnectors(
+      const devices = await namedBy(context);
+      const wanted = context.req.query('connector') || undefined;
+      const connectors = await connectorsOf(
         session,
-        `${await nameOf(context)}/${context.req.query('connector') ?? ''}`,
+        devices.map((each) => ({ ...each, members: each.members.filter(({ name }) => name === (wanted ?? name)) })),
       );
+      if (wanted && connectors.length === 0) {
+        const known = devices[0]!.members.map(({ name }) => name);
+        throw new UserError(`In "${devices[0]!.name}", the connector ${notKnown(wanted, known)}`);
+      }
       return json(context, (await signalConnectors(session, connectors, signal)).map(signalledAsJson));
     });
   }

@@ -2,13 +2,17 @@ import { Hono } from 'hono';
 import type { Cluster } from '../../control/cluster.js';
 import { findJob, runRegisteredJob } from '../../control/jobs.js';
 import { folded } from '../../schema/spelling.js';
-import type { Caller } from './access.js';
+import { notTheirs, requireScope, type Api } from './access.js';
+import type { Caller } from './tokens.js';
 
-export function jobRoutes(cluster: Cluster): Hono<Caller> {
-  return new Hono<Caller>().post('/my/connector/pipelines/:key/run', async (context) => {
+export function jobRoutes(cluster: Cluster): Hono<Api> {
+  return new Hono<Api>().post('/my/connector/pipelines/:key/run', async (context) => {
     const key = context.req.param('key');
+    const { caller } = context.var;
+    if (caller.tenants) throw notTheirs(caller, 'a job');
+    if (caller.roles.length === 0) requireScope(caller, 'all');
     const job = await findJob(cluster, key);
-    if (job?.isRegistered && !mayRun(context.get('roles'), job.roles))
+    if (job?.isRegistered && !mayRun(caller, job.roles))
       return context.json({ error: `This token has no role that may run the job "${key}".` }, 403);
 
     const ticket = job?.isRegistered ? await runRegisteredJob(cluster, key) : null;
@@ -20,6 +24,6 @@ export function jobRoutes(cluster: Cluster): Hono<Caller> {
   });
 }
 
-function mayRun(held: string[] | 'all', needed: string[]): boolean {
-  return held === 'all' || needed.length === 0 || needed.some((role) => held.map(folded).includes(folded(role)));
+function mayRun({ scope, roles: held }: Caller, needed: string[]): boolean {
+  return scope === 'all' || needed.length === 0 || needed.some((role) => held.map(folded).includes(folded(role)));
 }

@@ -8,7 +8,8 @@ import { messageOf, UserError } from '../../model/failure.js';
 import { SECOND } from '../../model/window.js';
 import { queryLive, subscribeLive, type Caller, type Notice } from '../../sources/live.js';
 import type { Query } from '../../sources/source.js';
-import { parseTime } from '../../time/typed.js';
+import type { Api } from './access.js';
+import { rangeIn, timeIn } from './parameters.js';
 
 /** An answer is held back up to this size, so that a failure can still have its own status. */
 const HELD_BACK = 8 * MEGABYTE;
@@ -20,13 +21,13 @@ const FORMATS = {
   csv: { type: 'text/csv; charset=utf-8', print: asCsv },
 };
 
-export function seriesRoutes(devices: () => Promise<Device[]>, { tokens, limiter }: Omit<Caller, 'signal'>): Hono {
-  const routes = new Hono();
+export function seriesRoutes(devicesOf: (caller: Api['Variables']['caller']) => Promise<Device[]>, { tokens, limiter }: Omit<Caller, 'signal'>): Hono<Api> {
+  const routes = new Hono<Api>();
 
   routes.get('/query', async (context) => {
     const { req: request } = context;
     const { type, print } = formatOf(request);
-    const texts = print(queryLive(await devices(), queryOf(request), { tokens, limiter, signal: request.raw.signal }));
+    const texts = print(queryLive(await devicesOf(context.var.caller), queryOf(request), { tokens, limiter, signal: request.raw.signal }));
     let head = '';
     while (head.length < HELD_BACK) {
       const next = await texts.next();
@@ -40,7 +41,7 @@ export function seriesRoutes(devices: () => Promise<Device[]>, { tokens, limiter
     const { req: request } = context;
     const left = new AbortController();
     const signal = AbortSignal.any([left.signal, request.raw.signal]);
-    const notices = subscribeLive(await devices(), pathOf(request), startOf(request), { tokens, limiter, signal });
+    const notices = subscribeLive(await devicesOf(context.var.caller), pathOf(request), startOf(request), { tokens, limiter, signal });
     const first = await notices.next();
     return streamSSE(context, async (stream) => {
       stream.onAbort(() => left.abort());
@@ -89,10 +90,7 @@ function formatOf(request: HonoRequest): (typeof FORMATS)['json'] {
 
 function queryOf(request: HonoRequest): Query {
   const { filter, aggregate, limit } = request.query();
-  const [from, to] = [timeOf(request, 'from'), timeOf(request, 'to')];
-  const window = from === undefined ? undefined : { from, to: to ?? Date.now() };
-  if (window ? window.from >= window.to : to !== undefined)
-    throw new UserError('from must be given, and be before to.');
+  const window = rangeIn(request.query());
   if (limit !== undefined && !/^[1-9]\d*$/.test(limit)) throw new UserError('limit must be a whole number from 1.');
   return { path: pathOf(request), window, filter, aggregate, limit: limit === undefined ? undefined : Number(limit) };
 }
@@ -104,17 +102,7 @@ function pathOf(request: HonoRequest): string {
 }
 
 function startOf(request: HonoRequest): number | undefined {
-  const from = timeOf(request, 'from');
+  const from = timeIn(request.query('from'), 'from');
   if (from !== undefined && from > Date.now()) throw new UserError('from is in the future.');
   return from;
-}
-
-function timeOf(request: HonoRequest, name: string): number | undefined {
-  // The plus of an offset arrives as a space unless the client escaped it.
-  const text = request.query(name)?.replace(/(?<=:\d\d(?:\.\d+)?) (?=\d\d:?\d\d$)/, '+');
-  try {
-    return text === undefined ? undefined : parseTime(text);
-  } catch (error) {
-    throw new UserError(`${name}: ${messageOf(error)}.`);
-  }
 }

@@ -1,6 +1,5 @@
 // The HTTP API: what is open, what needs a token, and how errors are answered.
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
@@ -18,20 +17,19 @@ import { log } from '../log.js';
 import type { Metrics } from '../metrics.js';
 import type { Session } from '../session.js';
 import type { RunningWorker } from '../worker.js';
-import { ApiTokens, ownOriginOnly, withoutRoles, type Caller } from './access.js';
+import { authenticate, callerOf, maySee, ownOriginOnly, requireScope, withinScope, type Api } from './access.js';
+import { actionRoutes } from './actions.js';
+import { audited } from './audit.js';
+import { consoleRoutes } from './console.js';
 import { deviceRoutes } from './devices.js';
 import { jobRoutes } from './jobs.js';
+import { reportRoutes } from './reports.js';
 import { seriesRoutes } from './series.js';
+import { ApiTokens, type Caller } from './tokens.js';
+import { View } from './view.js';
 
 const MAX_BODY_BYTES = 8 * MEGABYTE;
 const HEALTH_TIMEOUT_MS = 3000;
-
-/** The page holds no data: it asks the API for that, with the token. */
-const PAGE_FILES = {
-  '/': ['index.html', 'text/html'],
-  '/status.js': ['status.js', 'text/javascript'],
-  '/status.css': ['status.css', 'text/css'],
-};
 
 export interface ApiOptions {
   session: Session;
@@ -39,13 +37,15 @@ export interface ApiOptions {
   metrics: Metrics;
   httpHost: string;
   httpPort: number;
+  privateMetrics?: boolean;
 }
 
 /** Resolves with the way to stop it. */
 export async function serveApi(options: ApiOptions): Promise<() => void> {
   const { httpHost, httpPort, session } = options;
   const tokens = new ApiTokens(session.dataDir);
-  const listener = getRequestListener(routesOf(options, tokens).fetch, { overrideGlobalObjects: false });
+  const closing = new AbortController();
+  const listener = getRequestListener(routesOf(options, tokens, closing.signal).fetch, { overrideGlobalObjects: false });
   const server = createServer((request, response) => void listener(request, response)).listen(httpPort, httpHost);
   await once(server, 'listening').catch((error: unknown) => {
     throw new UserError(
@@ -53,13 +53,16 @@ export async function serveApi(options: ApiOptions): Promise<() => void> {
     );
   });
   const url = `http://${httpHost.includes(':') ? `[${httpHost}]` : httpHost}:${(server.address() as AddressInfo).port}`;
-  log.info({ api: url }, `Status page and API: ${url} (the token is in ${tokens.file ?? 'POLLARD_API_TOKEN'})`);
-  return () => server.close().closeAllConnections();
+  log.info({ api: url }, `Console and API: ${url} (the token is in ${tokens.file ?? 'POLLARD_API_TOKEN'})`);
+  return () => {
+    closing.abort();
+    server.close().closeAllConnections();
+  };
 }
 
-function routesOf({ session, worker, metrics, httpHost }: ApiOptions, tokens: ApiTokens): Hono<Caller> {
+function routesOf({ session, worker, metrics, httpHost, privateMetrics }: ApiOptions, tokens: ApiTokens, stop: AbortSignal): Hono<Api> {
   const readModel = new ReadModel(session);
-  const app = new Hono<Caller>()
+  const app = new Hono<Api>()
     .use(
       secureHeaders({
         contentSecurityPolicy: { defaultSrc: ["'self'"], imgSrc: ['data:'], frameAncestors: ["'none'"] },
@@ -73,40 +76,43 @@ function routesOf({ session, worker, metrics, httpHost }: ApiOptions, tokens: Ap
       const isUp = await client.withDeadline(Date.now() + HEALTH_TIMEOUT_MS, ask).then(Boolean, () => false);
       return isUp ? context.json({ status: 'ok' }) : context.json({ status: 'Temporal does not answer' }, 503);
     })
-    .get('/metrics', async (context) =>
-      context.body(await metrics.render(await readModel.status()), 200, {
+    .get('/metrics', async (context) => {
+      // The metrics name every customer, so they close by themselves once a customer has a token.
+      const caller = privateMetrics || tokens.namesTenants ? callerOf(context, tokens) : undefined;
+      if (caller) requireScope(caller, 'read');
+      const rows = await (caller ? new View(readModel, caller) : readModel).status();
+      return context.body(await metrics.render(rows, !caller?.tenants), 200, {
         'content-type': 'text/plain; version=0.0.4; charset=utf-8',
-      }),
-    );
-  for (const [path, [file, type]] of Object.entries(PAGE_FILES)) {
-    const text = readFileSync(new URL(`../../../page/${file}`, import.meta.url), 'utf8');
-    app.get(path, (context) => context.body(text, 200, { 'content-type': `${type}; charset=utf-8` }));
-  }
+      });
+    })
+    .route('/', consoleRoutes());
 
   const tooLarge = (context: Context): Response =>
     context.json({ error: `The body is larger than the limit of ${MAX_BODY_BYTES / MEGABYTE} MB.` }, 413, {
       connection: 'close',
     });
   return app
-    .use(tokens.authenticate, bodyLimit({ maxSize: MAX_BODY_BYTES, onError: tooLarge }))
+    .use(authenticate(tokens), audited(session.dataDir), bodyLimit({ maxSize: MAX_BODY_BYTES, onError: tooLarge }))
     .route('/', jobRoutes(session))
-    .use(withoutRoles)
+    .use(withinScope)
     .use(async (context, next) => {
       await next();
       if (context.req.method !== 'GET') readModel.forget();
     })
-    .route('/', deviceRoutes(session, readModel))
+    .route('/', reportRoutes(session, readModel))
+    .route('/', actionRoutes(session, worker, readModel, stop))
+    .route('/', deviceRoutes(session))
     .route(
       '/',
-      seriesRoutes(() => liveDevices(session, worker), worker.dependencies),
+      seriesRoutes((caller) => liveDevices(session, worker, caller), worker.dependencies),
     )
     .notFound((context) => context.json({ error: 'There is no such route.' }, 404))
     .onError(answerError);
 }
 
-async function liveDevices(session: Session, { devices }: RunningWorker): Promise<Device[]> {
+async function liveDevices(session: Session, { devices }: RunningWorker, caller: Caller): Promise<Device[]> {
   const live = (await findDevices(session)).filter(
-    ({ origin, removed, revision }) => origin !== 'command' && !removed && revision,
+    (each) => each.origin !== 'command' && !each.removed && each.revision && maySee(caller, each),
   );
   const compiled = await Promise.all(
     live.map(({ name, revision }) => devices.get(name, { holder: deviceId(name), revision })),

@@ -1,0 +1,171 @@
+// Writes the history of connectors. Nothing that goes wrong here may touch a poll.
+import type { Device } from '../config/device.js';
+import type { Keyring } from '../config/keyring.js';
+import { eventTimeOf } from '../delivery/event-time.js';
+import type { Load } from '../delivery/load.js';
+import { History, type HistoryWriter } from '../delivery/store/history.js';
+import type { Exchange, Observer } from '../http/context.js';
+import { describeInFull, masked } from '../http/preview.js';
+import type { HttpRequest } from '../http/request.js';
+import { Failure, messageOf } from '../model/failure.js';
+import { beginOutage, endOutage, isNearLookback, withPoll, type Facts } from '../model/history.js';
+import { replayDeviceOf } from '../model/ids.js';
+import type { Page } from '../model/page.js';
+import type { FetchInput } from '../model/pass.js';
+import { horizon, type Schedule } from '../model/schedule.js';
+import { isSecretName, MASK, type Secrets } from '../model/secrets.js';
+import type { PollReport } from '../model/status.js';
+import { MINUTE, type Window } from '../model/window.js';
+import { counted, describeDuration } from '../model/wording.js';
+import type { Connector } from '../sources/source.js';
+
+const MOST_REQUEST_LENGTH = 4000;
+/** A connector that finds nothing may report no poll for this long. */
+const QUIET_MS = 10 * MINUTE;
+/** To read an event's time costs a parse. */
+const MOST_TIMED = 1000;
+
+/** One fetch, as the recorder sees it. */
+export interface Recording {
+  observer: Observer;
+  /** `fresh` is what dedupe let through, and `window` the one in which the page began. */
+  delivered(page: Page, fresh: Load, window: Window): void;
+  failed(error: unknown): void;
+}
+
+interface Subject {
+  input: FetchInput;
+  device: Device;
+  connector: Connector;
+  signal: AbortSignal;
+}
+
+export class Recorder {
+  #history?: History;
+  #warnedAt = 0;
+
+  constructor(private readonly host: { dataDir: string; keyring: Keyring; warn(text: string): void }) {}
+
+  follow(subject: Subject, observer: Observer): Recording {
+    const { device, connector, signal } = subject;
+    const name = `${device.liveName}/${connector.name}`;
+    let last: Exchange | undefined;
+    return {
+      observer: { ...observer, exchanged: (exchange) => observer.exchanged?.((last = exchange)) },
+      delivered: (page, fresh, window) =>
+        this.#update(name, (facts, writer) => {
+          const parts = byWindow(page, fresh, window);
+          for (const part of parts) if (part.events.length > 0) writer.count(middleOf(part.window), part.events.length);
+          if (device.replay || subject.input.pass.doubtedCount !== undefined) return;
+          if (!subject.input.isRepeat) return noteLag(facts, writer, window, connector.schedule);
+          const warning = noteLate(facts, fresh.events, window, connector);
+          if (warning) observer.warned?.(warning);
+        }),
+      failed: (error) => {
+        if (signal.aborted) return;
+        const { message, traits } = Failure.from(error);
+        const request = last && traits.kind !== 'target' ? shown(last.request, device.secrets) : undefined;
+        this.#update(name, (facts) => {
+          // It is sealed, since the request may hold a paging token.
+          const details = this.host.keyring.seal({ message: device.secrets.scrub(message), request });
+          facts.lastFailure = { at: Date.now(), details };
+        });
+      },
+    };
+  }
+
+  polled({ device, connector, window, counts, pages, durationMs, ending, failure }: PollReport): void {
+    const isReplay = device.endsWith(replayDeviceOf(''));
+    const name = `${isReplay ? device.slice(0, -replayDeviceOf('').length) : device}/${connector}`;
+    const now = Date.now();
+    this.#update(name, (facts, writer) => {
+      const { events, duplicates, deadLetters } = counts;
+      const outcome = { ending: failure?.summary ?? ending?.text ?? '', failed: !!failure, isReplay, times: 1 };
+      const poll = { endedAt: now, durationMs, window, pages, events, duplicates, deadLetters, ...outcome };
+      writer.setPolls(withPoll(this.#history!.polls(name), poll));
+      if (isReplay) return;
+      facts.countedFrom ??= window?.from;
+      if (failure) {
+        beginOutage(facts, now - durationMs, failure.summary);
+        writer.count(now, 0, now - (window?.from ?? now));
+      } else {
+        endOutage(facts, now);
+        facts.lastSuccessAt = now;
+      }
+    });
+  }
+
+  replayOrdered(name: string, replay: Facts['replay']): void {
+    this.#update(name, (facts) => (facts.replay = replay));
+  }
+
+  close(): void {
+    this.#history?.close();
+  }
+
+  #update(name: string, change: (facts: Facts, writer: HistoryWriter) => void): void {
+    try {
+      (this.#history ??= new History(this.host.dataDir)).update(name, change);
+    } catch (error) {
+      if (Date.now() - this.#warnedAt < 10 * MINUTE) return;
+      this.#warnedAt = Date.now();
+      this.host.warn(`Polls go on, but their history is not kept, so its counts will be too low: ${messageOf(error)}`);
+    }
+  }
+}
+
+function byWindow({ spans }: Page, { events, sources }: Load, window: Window): { window: Window; events: Buffer[] }[] {
+  if (!spans) return [{ window, events }];
+  let start = 0;
+  return spans.map((span) => {
+    const from = start;
+    while (start < events.length && (sources?.[start] ?? start) < span.end) start++;
+    return { window: span.window, events: events.slice(from, start) };
+  });
+}
+
+/** With dedupe a window begins one unit early, so its start may lie in the hour before its events. */
+function middleOf({ from, to }: Window): number {
+  return Math.min((from + to) / 2, Date.now());
+}
+
+function noteLag(facts: Facts, writer: HistoryWriter, window: Window, schedule: Schedule): void {
+  const now = Date.now();
+  // The first window reaches into the past by design.
+  if (facts.lastSuccessAt === undefined) return;
+  writer.count(now, 0, now - window.from);
+  const slackMs = schedule.intervalMs + Math.max(schedule.intervalMs, MINUTE);
+  if (now - facts.lastSuccessAt > slackMs && window.from < horizon(schedule, now - slackMs))
+    beginOutage(facts, Math.max(facts.lastSuccessAt, window.from), 'not running');
+}
+
+/** Returns a warning if the events came nearly too late to be found. */
+function noteLate(facts: Facts, events: Buffer[], window: Window, connector: Connector): string | undefined {
+  const { lookbackMs, windowMs, delayMs, intervalMs } = connector.schedule;
+  const now = Date.now();
+  // The first sweep reads what was never read, and the last unit of a long time format is not over yet.
+  if (!lookbackMs || events.length === 0 || facts.lastSuccessAt === undefined || window.to > now) return undefined;
+  // An outage of Pollard's own does not make the API's events later.
+  const foundAt = Math.min(now, facts.lastSuccessAt + windowMs + intervalMs + QUIET_MS) - delayMs;
+  const times = events.slice(0, MOST_TIMED).map((event) => eventTimeOf(event, event, connector.eventTime) ?? window.to);
+  const longestMs = Math.max(foundAt - Math.max(Math.min(...times), window.from), 0);
+  const { events: before = 0, longestMs: longestBefore = 0 } = facts.late ?? {};
+  facts.late = { events: before + events.length, longestMs: Math.max(longestMs, longestBefore), lookbackMs, lastAt: now };
+  if (!isNearLookback({ longestMs, lookbackMs })) return undefined;
+  const found = `The lookback found ${counted(events.length, 'event')} up to ${describeDuration(longestMs)} late`;
+  return `${found}, and reaches back only ${describeDuration(lookbackMs)}. Raise lookback, or later ones will be missed.`;
+}
+
+/** Tokens that the API handed out, and signatures, are no configured secrets. They are told by their names. */
+function shown(request: HttpRequest, secrets: Secrets): string {
+  const hide = (whole: string, head: string, name: string): string =>
+    isSecretName(name) || /sig|assertion|^code/i.test(name) ? head + MASK : whole;
+  const { url, body, ...rest } = masked(request, secrets);
+  const [safeUrl = '', safeBody] = [url.replace(/\/\/[^/]*@/, '//'), body].map((text) =>
+    text
+      ?.slice(0, MOST_REQUEST_LENGTH)
+      .replace(/((?:^|[?&])([^=?&\s]+)=)[^&]*/g, hide)
+      .replace(/("([^"]+)"\s*:\s*")(?:[^"\\]|\\.)*/g, hide),
+  );
+  return describeInFull({ ...rest, url: safeUrl, body: safeBody });
+}

@@ -1,0 +1,151 @@
+// Reads a range again and compares it with the dedupe keys. It delivers nothing and records nothing.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Device } from '../config/device.js';
+import { DedupeFilter } from '../delivery/dedupe.js';
+import type { KeyStore } from '../delivery/store/keys.js';
+import type { HttpContext } from '../http/context.js';
+import { Failure } from '../model/failure.js';
+import type { Page } from '../model/page.js';
+import { chunksOf, inWholeUnits, replayObstacle, withinReach } from '../model/replay.js';
+import { halvesOf } from '../model/schedule.js';
+import { describeWindow, isoTime, type Window } from '../model/window.js';
+import { counted, describeDuration } from '../model/wording.js';
+import { withRetries } from '../sources/live.js';
+import type { Connector } from '../sources/source.js';
+import { countOpenLetters } from './letters.js';
+import type { Status } from './status.js';
+
+const MOST_HALVINGS = 8;
+
+/** One row of `pollard verify --json`. */
+export interface Verdict {
+  device: string;
+  connector: string;
+  from: string;
+  to: string;
+  /** Distinct events that the API gave. Null if it could not be read. */
+  found: number | null;
+  /** Those that were never delivered, open dead letters included. Null if there is no telling. */
+  missing: number | null;
+  deadLetters: number;
+  /** Why there is no telling, or why more may be missing. */
+  doubt: string | null;
+}
+
+export interface Verification {
+  device: Device;
+  connector: Connector;
+  range: Window;
+  /** The connector's row, if it has ever run. */
+  status?: Status;
+  keys: KeyStore;
+  dataDir: string;
+  http: HttpContext;
+  /** `share` is from 0 to 1. */
+  onProgress(share: number, found: number): void;
+}
+
+export async function verify(order: Verification): Promise<Verdict> {
+  const { device, connector, keys, http } = order;
+  const range = rangeToRead(order);
+  const { from, to } = range ?? order.range;
+  const head = { device: device.name, connector: connector.name, from: isoTime(from), to: isoTime(to) };
+  const unknown = (doubt: string): Verdict => ({ ...head, found: null, missing: null, deadLetters: 0, doubt });
+  const filter = connector.dedupe && (await DedupeFilter.open(keys, device.liveName, connector));
+  if (!filter) return unknown('it has no dedupe, so nothing records which events were delivered');
+  const obstacle = obstacleTo(order, filter.ttlMs);
+  if (obstacle || !range) return unknown(obstacle ?? 'that range is not due to be collected yet');
+
+  const tally = new Tally(filter, order);
+  try {
+    for (const window of chunksOf([range], connector.schedule.windowMs, connector.schedule)) {
+      await tally.read(window, (window.from - from) / (to - from));
+    }
+  } catch (error) {
+    return unknown(http.signal.aborted ? 'it was stopped' : http.secrets.scrub(Failure.from(error).message));
+  }
+  order.onProgress(1, tally.found);
+  const { found, unseen, keyless } = tally;
+  const letters = (await countOpenLetters(order.dataDir, range))(device.liveName, connector.name);
+  // An event has a letter for each target that refused it.
+  const deadLetters = Math.min(letters.count, found - unseen);
+  const doubt = tally.doubt ?? (keyless > 0 ? `${counted(keyless, 'event')} of the API had no dedupe key` : null);
+  const missing = unseen + deadLetters;
+  return { ...head, found, missing: missing === 0 && doubt ? null : missing, deadLetters, doubt };
+}
+
+/** What a healthy connector has not come to yet is not missing. */
+function rangeToRead({ connector: { schedule }, range, status }: Verification): Window | undefined {
+  const cursor = status?.state === 'running' && status.cursor ? Date.parse(status.cursor) : Infinity;
+  const [whole] = withinReach(inWholeUnits([range], schedule), schedule, Date.now());
+  return whole && whole.from < cursor ? { from: whole.from, to: Math.min(whole.to, cursor) } : undefined;
+}
+
+function obstacleTo({ connector: { schedule }, range }: Verification, ttlMs: number): string | undefined {
+  const ageMs = Date.now() - range.from;
+  const { retentionMs = Infinity } = schedule;
+  if (ageMs > ttlMs) return `its dedupe keys last ${describeDuration(ttlMs)}, and the range begins before that`;
+  if (ageMs > retentionMs) return `the API keeps ${describeDuration(retentionMs)}, and the range begins before that`;
+  return replayObstacle(schedule);
+}
+
+class Tally {
+  found = 0;
+  unseen = 0;
+  keyless = 0;
+  doubt?: string;
+  /** Windows overlap at their edges, so the keys of the one before are kept too. */
+  #met = [new Set<string>(), new Set<string>()] as const;
+
+  constructor(
+    private readonly filter: DedupeFilter,
+    private readonly order: Verification,
+  ) {}
+
+  async read(window: Window, share: number): Promise<void> {
+    this.#met = [new Set(), this.#met[0]];
+    await this.#read(window, share);
+  }
+
+  async #read(window: Window, share: number, depth = 0): Promise<void> {
+    const { connector, http } = this.order;
+    const pagesAfter = (after?: Page): AsyncIterable<Page> =>
+      connector.source.read({ window, position: after?.position ?? null, isAwaited: true, isRepeat: true }, http);
+    let count = 0;
+    let doubt: string | undefined;
+    for await (const page of withRetries(pagesAfter, connector.schedule.retry, http.signal)) {
+      await this.#count(page);
+      count += page.events.length;
+      doubt ??= page.doubt?.text;
+      this.order.onProgress(share, this.found);
+      if (page.pauseMs) await sleep(page.pauseMs, undefined, { signal: http.signal });
+    }
+    if (!doubt) return;
+    // An API that caps its answers may give the rest for a shorter window.
+    const halves = count > 0 && !this.doubt && depth < MOST_HALVINGS ? halvesOf(window, connector.schedule) : undefined;
+    if (!halves) this.doubt ??= `in ${describeWindow(window)} UTC, ${doubt}`;
+    for (const half of halves ?? []) await this.#read(half, share, depth + 1);
+  }
+
+  /** The keys are looked up as for a delivery, and then not recorded. */
+  #count(page: Page): Promise<void> {
+    return this.filter.inTurn(page, this.order.http.signal, async ({ load, keys = [] }) => {
+      const fresh = new Set(load.sources);
+      const [now, before] = this.#met;
+      for (const [index, key] of keys.entries()) {
+        if (key !== undefined && (now.has(key) || before.has(key))) continue;
+        this.found++;
+        if (key === undefined) this.keyless++;
+        else if (now.add(key) && fresh.has(index)) this.unseen++;
+      }
+    });
+  }
+}
+
+export function describeVerdict({ found, missing, deadLetters, doubt, from, to }: Verdict): string {
+  if (missing === null) return `Cannot tell: ${doubt?.replace(/\.$/, '')}.`;
+  const events = `${counted(found!, 'event')} that the API has for ${describeWindow({ from: Date.parse(from), to: Date.parse(to) })} UTC`;
+  if (missing === 0) return `Complete: none is missing of the ${events}.`;
+  const letters = deadLetters > 0 ? `, with ${counted(deadLetters, 'open dead letter')} among them` : '';
+  return `Missing: ${missing.toLocaleString('en-US')} of the ${events}${letters}.${doubt ? ` There may be more: ${doubt}.` : ''}`;
+}

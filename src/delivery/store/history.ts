@@ -1,0 +1,105 @@
+// What connectors have done lately, for the console and for reports. It is bounded, holds no event, and collection
+// never depends on it.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type Database from 'libsql';
+import type { Facts, PastPoll, Slot } from '../../model/history.js';
+import { DAY, HOUR, MINUTE, startOfUnit, type Window } from '../../model/window.js';
+import { openDatabase } from './sqlite.js';
+
+/** How long the slots of each size are kept. */
+export const KEPT_MS = { [MINUTE]: 3 * HOUR, [HOUR]: 100 * DAY };
+
+const MIGRATIONS = [
+  'CREATE TABLE connectors (id INTEGER PRIMARY KEY, name TEXT UNIQUE NOT NULL, facts TEXT, polls TEXT)',
+  `CREATE TABLE slots (connector INTEGER, size INTEGER, start INTEGER, events INTEGER NOT NULL, lag INTEGER,
+   PRIMARY KEY (connector, size, start)) WITHOUT ROWID`,
+];
+
+const STATEMENTS = {
+  add: 'INSERT OR IGNORE INTO connectors (name) VALUES (?)',
+  id: 'SELECT id FROM connectors WHERE name = ?',
+  facts: 'SELECT facts AS json FROM connectors WHERE name = ?',
+  polls: 'SELECT polls AS json FROM connectors WHERE name = ?',
+  setFacts: 'UPDATE connectors SET facts = ? WHERE id = ?',
+  setPolls: 'UPDATE connectors SET polls = ? WHERE id = ?',
+  count: `INSERT INTO slots VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+    SET events = events + excluded.events, lag = coalesce(max(lag, excluded.lag), lag, excluded.lag)`,
+  prune: 'DELETE FROM slots WHERE connector = ? AND size = ? AND start < ?',
+  slots: `SELECT start, events, lag AS lagMs FROM slots JOIN connectors ON id = connector
+    WHERE name = ? AND size = ? AND start >= ? AND start < ? ORDER BY start`,
+};
+
+/** A connector is named `device/connector`. */
+export class History {
+  readonly #database: Database.Database;
+  readonly #statements: Record<keyof typeof STATEMENTS, Database.Statement>;
+
+  constructor(dataDir: string) {
+    this.#database = openDatabase(join(dataDir, 'history.db'), MIGRATIONS, 'past polls and counts are then unknown');
+    const prepared = Object.entries(STATEMENTS).map(([name, sql]) => [name, this.#database.prepare(sql)]);
+    this.#statements = Object.fromEntries(prepared) as Record<string, Database.Statement>;
+  }
+
+  /** `read` gets nothing where no worker has used the data dir. */
+  static reading<Result>(dataDir: string, read: (history?: History) => Result): Result {
+    const history = existsSync(join(dataDir, 'history.db')) ? new History(dataDir) : undefined;
+    try {
+      return read(history);
+    } finally {
+      history?.close();
+    }
+  }
+
+  facts(name: string): Facts {
+    return this.#json<Facts>('facts', name) ?? { outages: [] };
+  }
+
+  /** Newest first. */
+  polls(name: string): PastPoll[] {
+    return this.#json<PastPoll[]>('polls', name) ?? [];
+  }
+
+  slots(name: string, size: number, { from, to }: Window): Slot[] {
+    return this.#statements.slots.all([name, size, startOfUnit(from, size), to]) as Slot[];
+  }
+
+  /** All that `change` writes is one transaction, since the workers of a host share the file. */
+  update(name: string, change: (facts: Facts, writer: HistoryWriter) => void): void {
+    const { add, id: idOf, setFacts, setPolls, count, prune } = this.#statements;
+    const work = (): void => {
+      add.run([name]);
+      const { id } = idOf.get([name]) as { id: number };
+      const facts = this.facts(name);
+      const before = JSON.stringify(facts);
+      const sizes = Object.entries(KEPT_MS).map(([size, keptMs]) => [Number(size), Date.now() - keptMs] as const);
+      change(facts, {
+        count(time, events, lagMs = null) {
+          for (const [size, oldest] of sizes)
+            if (time >= oldest) count.run([id, size, startOfUnit(time, size), events, lagMs]);
+        },
+        setPolls(polls) {
+          setPolls.run([JSON.stringify(polls), id]);
+          for (const [size, oldest] of sizes) prune.run([id, size, oldest - size]);
+        },
+      });
+      if (JSON.stringify(facts) !== before) setFacts.run([JSON.stringify(facts), id]);
+    };
+    this.#database.transaction(work).immediate();
+  }
+
+  close(): void {
+    this.#database.close();
+  }
+
+  #json<Value>(column: 'facts' | 'polls', name: string): Value | null {
+    const [row] = this.#statements[column].all([name]) as { json: string | null }[];
+    return JSON.parse(row?.json ?? 'null') as Value | null;
+  }
+}
+
+export interface HistoryWriter {
+  /** Adds events to the slots that hold `time`, and keeps the greatest lag of each. */
+  count(time: number, events: number, lagMs?: number | null): void;
+  setPolls(polls: PastPoll[]): void;
+}

@@ -1,0 +1,49 @@
+// The connectors as one caller may see them. Every route that names any goes through here.
+import { requireSelected } from '../../config/selection.js';
+import type { ConnectorCoverage } from '../../control/coverage.js';
+import type { ReadModel } from '../../control/read-model.js';
+import type { Status } from '../../control/status.js';
+import { select, type Selectable, type Selector } from '../../model/selector.js';
+import { maySee, notTheirs } from './access.js';
+import type { Caller } from './tokens.js';
+
+type Listed = Selectable & { connectors: string[] };
+
+export class View {
+  constructor(
+    private readonly readModel: ReadModel,
+    private readonly caller: Caller,
+  ) {}
+
+  async status(selector?: Selector): Promise<Status[]> {
+    const { readModel, caller } = this;
+    if (!caller.tenants && typeof selector === 'string') return readModel.status(selector);
+    const rows = (await readModel.status()).filter((row) => maySee(caller, row));
+    return selector === undefined ? rows : this.#selected(rows, selector);
+  }
+
+  async coverage(selector?: string): Promise<ConnectorCoverage[]> {
+    if (!this.caller.tenants) return this.readModel.coverage(selector);
+    const [rows, coverage] = await Promise.all([this.status(selector), this.readModel.coverage()]);
+    const names = new Set(rows.map(({ device, connector }) => `${device}/${connector}`));
+    return coverage.filter(({ device, connector }) => names.has(`${device}/${connector}`));
+  }
+
+  #selected(rows: Status[], selector: Selector): Status[] {
+    const devices = new Map<string, Listed>();
+    for (const { device: name, tenant, tags, connector, state } of rows) {
+      const listed = devices.get(name) ?? { name, tenant, tags, connectors: [], removed: true };
+      listed.connectors.push(connector);
+      listed.removed &&= state === 'stopped';
+      devices.set(name, listed);
+    }
+    const among = [[...devices.values()], ({ connectors }: Listed): string[] => connectors, selector] as const;
+    const [missed] = this.caller.tenants ? select(...among).missed : [];
+    if (missed?.devices.length === 0) throw notTheirs(this.caller, `"${missed.selector}"`);
+    const selected = requireSelected(...among);
+    return rows.filter(({ device, connector }) => {
+      const listed = devices.get(device)!;
+      return selected.has(listed) && (selected.get(listed)?.has(connector) ?? true);
+    });
+  }
+}
