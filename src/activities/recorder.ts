@@ -8,11 +8,10 @@ import type { Exchange, Observer } from '../http/context.js';
 import { describeInFull, masked } from '../http/preview.js';
 import type { HttpRequest } from '../http/request.js';
 import { Failure, messageOf } from '../model/failure.js';
-import { beginOutage, endOutage, isNearLookback, withPoll, type Facts } from '../model/history.js';
+import { beginOutage, endOutage, isNearLookback, withPoll, type Facts, type PastPoll } from '../model/history.js';
 import { replayDeviceOf } from '../model/ids.js';
 import type { Page } from '../model/page.js';
 import type { FetchInput } from '../model/pass.js';
-import { horizon, type Schedule } from '../model/schedule.js';
 import { isSecretName, MASK, type Secrets } from '../model/secrets.js';
 import type { PollReport } from '../model/status.js';
 import { MINUTE, type Window } from '../model/window.js';
@@ -20,8 +19,8 @@ import { counted, describeDuration } from '../model/wording.js';
 import type { Connector } from '../sources/source.js';
 
 const MOST_REQUEST_LENGTH = 4000;
-/** A connector that finds nothing may report no poll for this long. */
-const QUIET_MS = 10 * MINUTE;
+/** Polls that find nothing are written together, so that thousands of quiet connectors cost few writes. */
+const HELD_MS = MINUTE / 2;
 /** To read an event's time costs a parse. */
 const MOST_TIMED = 1000;
 
@@ -42,6 +41,7 @@ interface Subject {
 
 export class Recorder {
   #history?: History;
+  readonly #quiet = new Map<string, { since: number; polls: PastPoll[] }>();
   #warnedAt = 0;
 
   constructor(private readonly host: { dataDir: string; keyring: Keyring; warn(text: string): void }) {}
@@ -57,7 +57,9 @@ export class Recorder {
           const parts = byWindow(page, fresh, window);
           for (const part of parts) if (part.events.length > 0) writer.count(middleOf(part.window), part.events.length);
           if (device.replay || subject.input.pass.doubtedCount !== undefined) return;
-          if (!subject.input.isRepeat) return noteLag(facts, writer, window, connector.schedule);
+          // The first poll reaches into the past by design: that is no lag, and its events are not late.
+          if (facts.lastSuccessAt === undefined) return;
+          if (!subject.input.isRepeat) return writer.count(Date.now(), 0, Date.now() - window.from);
           const warning = noteLate(facts, fresh.events, window, connector);
           if (warning) observer.warned?.(warning);
         }),
@@ -74,24 +76,25 @@ export class Recorder {
     };
   }
 
-  polled({ device, connector, window, counts, pages, durationMs, ending, failure }: PollReport): void {
+  polled(report: PollReport): void {
+    const { device, connector, window, counts, pages, durationMs, ending, failure } = report;
     const isReplay = device.endsWith(replayDeviceOf(''));
     const name = `${isReplay ? device.slice(0, -replayDeviceOf('').length) : device}/${connector}`;
+    // A replay of one connector gives the others of its device a round with nothing to read.
+    if (!window && !failure) return;
     const now = Date.now();
+    const { events, duplicates, deadLetters } = counts;
+    const outcome = { ending: failure?.summary ?? ending?.text ?? '', failed: !!failure, isReplay, times: 1 };
+    const poll = { endedAt: now, durationMs, window, pages, events, duplicates, deadLetters, ...outcome };
+
+    const held = this.#quiet.get(name);
+    const isQuiet = !failure && !isReplay && events + deadLetters === 0;
+    if (isQuiet && held && now - held.since < HELD_MS) return void (held.polls = withPoll(held.polls, poll));
+    if (isQuiet) this.#quiet.set(name, { since: now, polls: [] });
+    else this.#quiet.delete(name);
     this.#update(name, (facts, writer) => {
-      const { events, duplicates, deadLetters } = counts;
-      const outcome = { ending: failure?.summary ?? ending?.text ?? '', failed: !!failure, isReplay, times: 1 };
-      const poll = { endedAt: now, durationMs, window, pages, events, duplicates, deadLetters, ...outcome };
-      writer.setPolls(withPoll(this.#history!.polls(name), poll));
-      if (isReplay) return;
-      facts.countedFrom ??= window?.from;
-      if (failure) {
-        beginOutage(facts, now - durationMs, failure.summary);
-        writer.count(now, 0, now - (window?.from ?? now));
-      } else {
-        endOutage(facts, now);
-        facts.lastSuccessAt = now;
-      }
+      writer.setPolls([poll, ...(held?.polls ?? [])].reduceRight(withPoll, this.#history!.polls(name)));
+      if (!isReplay) notePoll(facts, writer, report, now);
     });
   }
 
@@ -129,24 +132,27 @@ function middleOf({ from, to }: Window): number {
   return Math.min((from + to) / 2, Date.now());
 }
 
-function noteLag(facts: Facts, writer: HistoryWriter, window: Window, schedule: Schedule): void {
-  const now = Date.now();
-  // The first window reaches into the past by design.
-  if (facts.lastSuccessAt === undefined) return;
-  writer.count(now, 0, now - window.from);
-  const slackMs = schedule.intervalMs + Math.max(schedule.intervalMs, MINUTE);
-  if (now - facts.lastSuccessAt > slackMs && window.from < horizon(schedule, now - slackMs))
-    beginOutage(facts, Math.max(facts.lastSuccessAt, window.from), 'not running');
+function notePoll(facts: Facts, writer: HistoryWriter, report: PollReport, now: number): void {
+  const { window, durationMs, failure, nextPollInMs } = report;
+  const { dueAt = Infinity } = facts;
+  facts.countedFrom ??= window?.from;
+  facts.dueAt = now + nextPollInMs;
+  // If the window begins later, the polls in between were another host's.
+  if (now - durationMs - dueAt > HELD_MS + MINUTE && window && window.from <= dueAt) beginOutage(facts, dueAt, 'not running');
+  if (window) writer.count(now, 0, Math.max(now - (failure ? window.from : window.to), 0));
+  if (failure) return beginOutage(facts, now - durationMs, failure.summary);
+  endOutage(facts, now);
+  facts.lastSuccessAt = now;
 }
 
 /** Returns a warning if the events came nearly too late to be found. */
 function noteLate(facts: Facts, events: Buffer[], window: Window, connector: Connector): string | undefined {
   const { lookbackMs, windowMs, delayMs, intervalMs } = connector.schedule;
   const now = Date.now();
-  // The first sweep reads what was never read, and the last unit of a long time format is not over yet.
-  if (!lookbackMs || events.length === 0 || facts.lastSuccessAt === undefined || window.to > now) return undefined;
+  // The last unit of a long time format is not over yet.
+  if (!lookbackMs || events.length === 0 || window.to > now) return undefined;
   // An outage of Pollard's own does not make the API's events later.
-  const foundAt = Math.min(now, facts.lastSuccessAt + windowMs + intervalMs + QUIET_MS) - delayMs;
+  const foundAt = Math.min(now, facts.lastSuccessAt! + windowMs + intervalMs + HELD_MS) - delayMs;
   const times = events.slice(0, MOST_TIMED).map((event) => eventTimeOf(event, event, connector.eventTime) ?? window.to);
   const longestMs = Math.max(foundAt - Math.max(Math.min(...times), window.from), 0);
   const { events: before = 0, longestMs: longestBefore = 0 } = facts.late ?? {};

@@ -30,7 +30,7 @@ export async function findCoverage(cluster: Cluster, selector?: string, range?: 
       device,
       tenant: tenants.get(key) ?? null,
       connector,
-      ...completed(coverage, range),
+      ...within(coverage, range),
       filled: coverage.gaps.reduce<Gap[]>(withoutRange, live.get(key) ?? []),
       openDeadLetters: letters(device, connector).count,
     };
@@ -69,8 +69,8 @@ export function mergedCoverage(connectors: FoundConnector[]): Map<string, Covera
   return merged;
 }
 
-/** Names what lies between the known ranges, too. */
-function completed({ collected, gaps }: Coverage, range?: Window): Coverage {
+/** What lies in `range`, or else all. What lies between the known ranges is named too. */
+export function within({ collected, gaps }: Coverage, range?: Window): Coverage {
   const known = [...collected, ...gaps].sort((a, b) => a.from - b.from);
   const span = range ?? { from: known[0]?.from ?? 0, to: known.at(-1)?.to ?? 0 };
   const clip = <Range extends Window>(ranges: Range[]): Range[] =>

@@ -2,6 +2,7 @@
 import { lettersFolder } from '../delivery/dead-letters/file.js';
 import { LetterRegister, type LetterGroup } from '../delivery/dead-letters/register.js';
 import type { Window } from '../model/window.js';
+import { counted, oneLine } from '../model/wording.js';
 
 export interface OpenLetters {
   count: number;
@@ -36,4 +37,11 @@ export async function openLetterWindows(
 export async function letterGroups(dataDir: string, device: string, connector: string): Promise<LetterGroup[]> {
   const selection = { folder: lettersFolder(device, connector) };
   return (await LetterRegister.using(dataDir, (register) => register.groups(selection))) ?? [];
+}
+
+/** `kept` counts those that are still open, by the reason. */
+export function describeResend(sent: number, kept: Map<string, number>): string {
+  const open = [...kept.values()].reduce((sum, count) => sum + count, 0);
+  const [reason] = kept.keys();
+  return `${counted(sent, 'dead letter')} sent again${reason === undefined ? '.' : `, ${open} still open: ${oneLine(reason)}`}`;
 }

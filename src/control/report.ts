@@ -57,7 +57,8 @@ export async function reportOn(dataDir: string, coverage: ConnectorCoverage[], o
         openDeadLetters: letters[index] ?? 0,
         missingSeconds: Math.ceil(row.gaps.reduce((sum, gap) => sum + overlapMs(gap, period), 0) / SECOND),
       }));
-      return { ...row, periods: counted, outages: outagesOf(row, facts, options.range), late: facts.late };
+      const openDeadLetters = counted.reduce((sum, period) => sum + period.openDeadLetters, 0);
+      return { ...row, openDeadLetters, periods: counted, outages: outagesOf(row, facts, options.range), late: facts.late };
     }),
   );
 }

@@ -53,6 +53,8 @@ export interface Facts {
   /** Events have been counted from this time on. */
   countedFrom?: number;
   lastSuccessAt?: number;
+  /** When the next poll was due after the last one. */
+  dueAt?: number;
   /** Oldest first. */
   outages: Outage[];
   lastFailure?: { at: number; details: Sealed<FailedRequest> };
@@ -70,7 +72,7 @@ export function withPoll(polls: PastPoll[], poll: PastPoll): PastPoll[] {
   const windows = [last.window, poll.window].filter((window) => window !== null);
   const window = windows[0] && { from: windows[0].from, to: windows.at(-1)!.to };
   const sums = { pages: last.pages + poll.pages, duplicates: last.duplicates + poll.duplicates };
-  return [{ ...poll, ...sums, window: window ?? null, times: last.times + 1 }, ...rest];
+  return [{ ...poll, ...sums, window: window ?? null, times: last.times + poll.times }, ...rest];
 }
 
 export function beginOutage(facts: Facts, from: number, cause: string): void {

@@ -1,9 +1,12 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { coverageAsJson, findCoverage, type ConnectorCoverage } from '../../control/coverage.js';
-import { describeWindow, type Window } from '../../model/window.js';
+import { reportAsJson, reportOn, reportsAsCsv, type Report, type ReportOptions } from '../../control/report.js';
+import { isNearLookback } from '../../model/history.js';
+import { timezone } from '../../schema/cron.js';
+import { describeWindow, SECOND, type Window } from '../../model/window.js';
 import { counted, describeDuration } from '../../model/wording.js';
-import { withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
-import { print, printJson } from '../output.js';
+import { SELECTOR, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { print, printJson, table } from '../output.js';
 import { withSession } from '../session.js';
 import { rangeOf, withRangeFlags, type RangeFlags } from '../time-option.js';
 
@@ -13,25 +16,53 @@ const MOST_LINES = 20;
 export function define(command: Command): void {
   withRangeFlags(withJson(withServerFlags(command)))
     .description('Shows which time ranges are collected, live or by replay, and which are missing and why.')
-    .argument('[selector]', 'device, or device/connector')
+    .argument('[selector]', SELECTOR)
+    .addOption(new Option('--by <unit>', 'with --from: how to count events; by default, hours for up to two days').choices(['hour', 'day']))
+    .addOption(new Option('--csv', 'with --from: print a row for each connector and hour or day').conflicts('json'))
     .action(coverage);
   withExamples(
     command,
     'coverage',
     'coverage okta --from 2026-03-03 --to 2026-03-04',
+    "coverage '*@acme' --from 2026-03-01 --to 2026-04-01 --csv > acme.csv",
     'coverage okta/SystemLog --json',
   );
 }
 
 async function coverage(
   selector: string | undefined,
-  flags: ServerFlags & JsonFlag & RangeFlags,
+  flags: ServerFlags & JsonFlag & RangeFlags & Pick<ReportOptions, 'by'> & { csv?: boolean },
   command: Command,
 ): Promise<void> {
   const range = rangeOf(flags, command);
+  if (!range && (flags.csv || flags.by)) command.error('error: --csv and --by need --from.', { exitCode: 2 });
   const rows = await withSession(flags, 'brief', (session) => findCoverage(session, selector, range));
-  if (flags.json) printJson(rows.map(coverageAsJson));
-  else print(rows.map(describe).join('\n\n') || 'No connector has been started.');
+  const printAll = (texts: string[]): void => print(texts.join('\n\n') || 'No connector has been started.');
+  if (!range) return flags.json ? printJson(rows.map(coverageAsJson)) : printAll(rows.map(describe));
+
+  const zone = timezone.parse(flags.timezone);
+  const reports = await reportOn(flags.dataDir, rows, { range, by: flags.by, timezone: zone });
+  if (flags.csv) process.stdout.write(reportsAsCsv(reports, zone));
+  else if (flags.json) printJson(reports.map(reportAsJson));
+  else printAll(reports.map((report) => `${describe(report)}\n${describeReport(report)}`));
+}
+
+function describeReport({ periods, outages, late }: Report): string {
+  const cells = periods.map(({ events, openDeadLetters, missingSeconds, ...period }) => [
+    describeWindow(period),
+    events?.toLocaleString('en-US') ?? 'not known',
+    openDeadLetters.toLocaleString('en-US'),
+    missingSeconds > 0 ? describeDuration(missingSeconds * SECOND) : '-',
+  ]);
+  const lines = outages.map(
+    ({ cause, madeGood, ...span }) => `Outage ${describeWindow(span)} (${cause}): ${madeGood ? 'made good' : 'not made good'}`,
+  );
+  if (late) {
+    const near = isNearLookback(late) ? `, which is near the lookback of ${describeDuration(late.lookbackMs)}` : '';
+    lines.push(`The lookback has found ${counted(late.events, 'event')}, up to ${describeDuration(late.longestMs)} late${near}.`);
+  }
+  const text = [table(['PERIOD (UTC)', 'EVENTS', 'DEAD LETTERS', 'MISSING'], cells), ...lines].join('\n');
+  return `\n${text.replace(/^/gm, '  ')}`;
 }
 
 function describe({ device, connector, collected, gaps, openDeadLetters }: ConnectorCoverage): string {

@@ -17,8 +17,9 @@ async function work(flags: ServerFlags & HttpFlags): Promise<void> {
   await withSession(flags, 'shared', (session) =>
     withServedWorker(session, flags, {}, async () => {
       const { watchWorkflows } = await import('../../worker/watchdog.js');
+      const { serveAlerts } = await import('../../worker/alerts/watch.js');
       log.info(`Working for ${session.connectionOptions.address}. Stop with Ctrl-C.`);
-      await watchWorkflows(session, stop);
+      await Promise.all([watchWorkflows(session, stop), serveAlerts(session, stop)]);
     }),
   );
 }

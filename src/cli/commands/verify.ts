@@ -1,0 +1,72 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type { Command } from 'commander';
+import { findStatus, type Status } from '../../control/status.js';
+import { describeVerdict, verify, type Verdict } from '../../control/verify.js';
+import { LocalStore } from '../../delivery/store/local.js';
+import { openKeyStore } from '../../delivery/store/open-keys.js';
+import { issueToken, type Renew } from '../../http/auth/tokens.js';
+import { localServices } from '../../http/local-services.js';
+import { Failure, UserError } from '../../model/failure.js';
+import { counted } from '../../model/wording.js';
+import { hasRun } from '../../worker/session.js';
+import { requireConfig, selectFromConfig } from '../config.js';
+import { SELECTOR, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { print, printJson } from '../output.js';
+import { ProgressBar } from '../progress-bar.js';
+import { stopRequested, withSession } from '../session.js';
+import { rangeOf, withRangeFlags, type RangeFlags } from '../time-option.js';
+
+type Flags = ServerFlags & JsonFlag & RangeFlags;
+
+export function define(command: Command): void {
+  withRangeFlags(withJson(withServerFlags(command)))
+    .description(
+      'Reads a range again, and counts the events that were never delivered. It delivers nothing. Exits 1 unless all is there.',
+    )
+    .argument('<file>', 'the config file')
+    .argument('<selector>', SELECTOR)
+    .action(verifyAll);
+  withExamples(command, 'verify pollard.yaml okta --from -1d', 'verify pollard.yaml okta@acme --from 2026-03-03 --to 2026-03-04');
+}
+
+/** The refresh token that came back would be lost with this process. */
+const withoutSpending: Renew = (grant, context, stale) => {
+  if (!grant.singleUse) return issueToken(grant, context, stale);
+  const message = 'its credential is a single-use grant, which only a worker may use. Verify it in the console.';
+  throw new Failure(message, { kind: 'credential', summary: 'single-use grant' });
+};
+
+async function verifyAll(file: string, selector: string, flags: Flags, command: Command): Promise<void> {
+  const range = rangeOf(flags, command) ?? command.error('error: say what to verify, with --from', { exitCode: 2 });
+  const orders = selectFromConfig(await requireConfig(file, flags, () => {}), selector).flatMap(({ device }) =>
+    device.connectors.map((connector) => ({ device, connector })),
+  );
+  const dataDir = resolve(flags.dataDir);
+  const url = process.env.POLLARD_STORE_URL;
+  if (!url && !existsSync(join(dataDir, 'store.db')))
+    throw new UserError(`Cannot tell: ${dataDir} holds no dedupe keys. Name the --data-dir of the workers.`);
+
+  const rows: Status[] = hasRun(flags) ? await withSession(flags, 'brief', (session) => findStatus(session)) : [];
+  const services = localServices(stopRequested(), withoutSpending);
+  const store = new LocalStore(dataDir);
+  const keys = await openKeyStore(store, url);
+  const bar = new ProgressBar();
+  const verdicts: Verdict[] = [];
+  try {
+    for (const [index, { device, connector }] of orders.entries()) {
+      const status = rows.find((row) => row.device === device.liveName && row.connector === connector.name);
+      const onProgress = (share: number, found: number): void =>
+        bar.show((index + share) / orders.length, `${counted(found, 'event')} of ${device.name}/${connector.name}`);
+      const http = { ...services, secrets: device.secrets };
+      verdicts.push(await verify({ device, connector, range, status, keys, dataDir, http, onProgress }));
+    }
+  } finally {
+    bar.end();
+    await keys.close();
+    store.close();
+  }
+  if (flags.json) printJson(verdicts);
+  else for (const verdict of verdicts) print(`${verdict.device}/${verdict.connector}: ${describeVerdict(verdict)}`);
+  if (verdicts.some(({ missing }) => missing !== 0)) process.exitCode = 1;
+}

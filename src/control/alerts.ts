@@ -1,0 +1,50 @@
+// Hands a file's alerts to their workflow, and finds what they are to tell of.
+import type { AlertsConfig } from '../config/alerts.js';
+import { ALERTS_ID, type Trouble } from '../model/alerts.js';
+import type { GapCause } from '../model/coverage.js';
+import { TASK_QUEUE, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
+import { describeWindow } from '../model/window.js';
+import { counted } from '../model/wording.js';
+import type { Cluster } from './cluster.js';
+import type { ConnectorCoverage } from './coverage.js';
+import { describe } from './executions.js';
+import type { Status } from './status.js';
+
+/** A doubt and a failed chunk make their connector `failing`, and what nobody asked for is no loss. */
+const SILENT_GAPS: GapCause[] = ['cursor moved by hand', 'retention passed', 'state lost'];
+
+export async function registerAlerts(cluster: Cluster, config: AlertsConfig | undefined): Promise<void> {
+  const { client, keyring } = cluster;
+  const running = await describe(cluster, ALERTS_ID);
+  const revision = config ? keyring.digest(config) : '';
+  if (revision === ((running?.endedAs ? undefined : running?.memo.revision) ?? '')) return;
+  await client.workflow.signalWithStart('alerts', {
+    workflowId: ALERTS_ID,
+    taskQueue: TASK_QUEUE,
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+    signal: 'configure',
+    signalArgs: [{ config: config ? keyring.seal(config) : null, revision }],
+  });
+}
+
+export function troublesIn(rows: Status[], coverage: ConnectorCoverage[]): Trouble[] {
+  const ofRows = rows.flatMap(({ device, tenant, connector, state, cause, lastError, newDeadLetters }) => {
+    const troubles: Trouble[] = [];
+    const whose = { device, tenant, connector };
+    if (state === 'failing') troubles.push({ ...whose, kind: 'failure', cause: cause ?? 'api', error: lastError });
+    if (newDeadLetters > 0) {
+      const error = `It has ${counted(newDeadLetters, 'open dead letter')}.`;
+      troubles.push({ ...whose, kind: 'dead letters', cause: 'dead letters', error });
+    }
+    return troubles;
+  });
+  const ofGaps = coverage.flatMap(({ device, tenant, connector, gaps }) =>
+    gaps
+      .filter(({ cause }) => SILENT_GAPS.includes(cause))
+      .map(({ from, to, cause }): Trouble => {
+        const error = `${describeWindow({ from, to })} UTC was not collected: ${cause}.`;
+        return { device, tenant, connector, kind: 'gap', cause: 'gap', error, range: { from, to } };
+      }),
+  );
+  return [...ofRows, ...ofGaps];
+}

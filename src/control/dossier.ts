@@ -1,0 +1,91 @@
+// All that is known of one connector, for its page in the console.
+import { History } from '../delivery/store/history.js';
+import { withoutRange } from '../model/coverage.js';
+import type { Facts, FailedRequest, PastPoll } from '../model/history.js';
+import { replayDeviceOf } from '../model/ids.js';
+import { HOUR, isoTime, MINUTE, SECOND, type Window } from '../model/window.js';
+import type { Cluster } from './cluster.js';
+import { coverageAsJson, withIsoTimes, type ConnectorCoverage, type CoverageJson, type WithIsoTimes } from './coverage.js';
+import { findDevice, readConnector } from './directory.js';
+import { letterGroups } from './letters.js';
+import { latenessAsJson, outagesOf, type LatenessJson, type PastOutage } from './report.js';
+import { statusOfAll, type Status } from './status.js';
+
+const BY_MINUTE_MS = 3 * HOUR;
+const MOST_LETTER_GROUPS = 20;
+
+export interface ReplayState extends Pick<Status, 'device' | 'state' | 'lastError' | 'events'> {
+  /** From 0 to 1. Null for one that a command began, whose range is not known here. */
+  share: number | null;
+}
+
+export interface Dossier {
+  status: Status;
+  coverage: CoverageJson | null;
+  slotSeconds: number;
+  slots: { start: string; events: number; lagSeconds: number | null }[];
+  polls: (Omit<PastPoll, 'endedAt' | 'window'> & { endedAt: string; window: WithIsoTimes<Window> | null })[];
+  outages: WithIsoTimes<PastOutage>[];
+  lastFailure: (FailedRequest & { at: string }) | null;
+  late: LatenessJson | null;
+  deadLetters: { stage: string; target: string | null; reason: string; count: number; last: string }[];
+  replay: ReplayState | null;
+}
+
+/** `range` is that of the slots. */
+export async function dossierOf(
+  cluster: Cluster,
+  status: Status,
+  coverage: ConnectorCoverage | undefined,
+  range: Window,
+): Promise<Dossier> {
+  const { dataDir, keyring } = cluster;
+  const name = `${status.device}/${status.connector}`;
+  const size = Date.now() - range.from <= BY_MINUTE_MS ? MINUTE : HOUR;
+  const { facts, polls, slots } = History.reading(dataDir, (history) => ({
+    facts: history?.facts(name) ?? { outages: [] },
+    polls: history?.polls(name) ?? [],
+    slots: history?.slots(name, size, range) ?? [],
+  }));
+  const { lastFailure } = facts;
+  const letters = await letterGroups(dataDir, status.device, status.connector);
+  return {
+    status,
+    coverage: coverage ? coverageAsJson(coverage) : null,
+    slotSeconds: size / SECOND,
+    slots: slots.map(({ start, events, lagMs }) => {
+      return { start: isoTime(start), events, lagSeconds: lagMs === null ? null : Math.round(lagMs / SECOND) };
+    }),
+    polls: polls.map((poll) => ({ ...poll, endedAt: isoTime(poll.endedAt), window: poll.window && withIsoTimes(poll.window) })),
+    outages: coverage ? outagesOf(coverage, facts, { from: 0, to: Infinity }).map(withIsoTimes) : [],
+    lastFailure:
+      lastFailure && keyring.canOpen(lastFailure.details)
+        ? { at: isoTime(lastFailure.at), ...keyring.open(lastFailure.details) }
+        : null,
+    late: latenessAsJson(facts.late),
+    deadLetters: letters.slice(0, MOST_LETTER_GROUPS).map(({ stage, target, reason, count, last }) => {
+      return { stage, target, reason, count, last: isoTime(last) };
+    }),
+    replay: await replayOf(cluster, status, facts.replay),
+  };
+}
+
+async function replayOf(cluster: Cluster, live: Status, order: Facts['replay']): Promise<ReplayState | null> {
+  const device = await findDevice(cluster, replayDeviceOf(live.device));
+  const member = device?.members.find(({ name, removed }) => name === live.connector && !removed);
+  const found = member && (await readConnector(cluster, device!, member));
+  // A replay of one connector starts a workflow for the others too, with nothing to read.
+  if (!found?.memo || (found.memo.cursor === null && !order)) return null;
+  const [{ state, lastError, events }] = (await statusOfAll(cluster, [found])) as [Status];
+  const length = (ranges: Window[]): number => ranges.reduce((sum, { from, to }) => sum + to - from, 0);
+  const left = order && length(found.memo.coverage.collected.reduce(withoutRange, order.ranges));
+  // One that is at work on anything else has been begun by a command since.
+  const isOrdered = order && (left !== 0 || state === 'done');
+  return {
+    device: found.device,
+    state,
+    lastError,
+    events: Math.max(events - (isOrdered ? order.eventsBefore : 0), 0),
+    share: isOrdered ? 1 - left! / length(order.ranges) : null,
+  };
+}
