@@ -17,6 +17,8 @@ if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json'
 }
 
 const builtAt = changedAt('dist/build-stamp');
-if (readdirSync('src', { recursive: true }).some((file) => changedAt(join('src', file)) > builtAt)) {
+const isChanged = (folder) =>
+  readdirSync(folder, { recursive: true }).some((file) => changedAt(join(folder, file)) > builtAt);
+if (['src', 'console'].some(isChanged)) {
   run('Building', 'npm run --silent build');
 }

@@ -3,7 +3,7 @@ import { withCollected, withGap, withoutRange, type Coverage, type Gap } from '.
 import { parseSelector, replayDeviceOf } from '../model/ids.js';
 import { isoTime, type Window } from '../model/window.js';
 import type { Cluster } from './cluster.js';
-import { findConnectors, findDevice, type FoundConnector } from './directory.js';
+import { connectorsOf, findConnectors, findDevice, type FoundConnector } from './directory.js';
 import { countOpenLetters } from './letters.js';
 
 export interface ConnectorCoverage extends Coverage {
@@ -44,12 +44,12 @@ async function withReplays(cluster: Cluster, selector?: string): Promise<FoundCo
 
   // Asked for by name too, since the list of devices lags. A device may have been replayed and never run live.
   const { device, connector } = parseSelector(selector);
-  const replayed = (await findDevice(cluster, replayDeviceOf(device)))
-    ? await findConnectors(cluster, replayDeviceOf(device))
-    : [];
-  const isKnown = replayed.some(({ member }) => member.name === (connector ?? member.name));
-  const live = isKnown && !(await findDevice(cluster, device)) ? [] : await findConnectors(cluster, selector);
-  const named = [...live, ...replayed.filter(({ member }) => member.name === (connector ?? member.name))];
+  const replay = await findDevice(cluster, replayDeviceOf(device));
+  const replayed = (await connectorsOf(cluster, replay ? [replay] : [])).filter(
+    ({ member }) => member.name === (connector ?? member.name),
+  );
+  const live = replayed.length > 0 && !(await findDevice(cluster, device)) ? [] : await findConnectors(cluster, selector);
+  const named = [...live, ...replayed];
   const keys = new Set(named.map(keyOf));
   return [...named, ...all.filter((found) => keys.has(keyOf(found)))];
 }

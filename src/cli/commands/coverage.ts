@@ -5,7 +5,7 @@ import { isNearLookback } from '../../model/history.js';
 import { timezone } from '../../schema/cron.js';
 import { describeWindow, SECOND, type Window } from '../../model/window.js';
 import { counted, describeDuration } from '../../model/wording.js';
-import { SELECTOR, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, printJson, table } from '../output.js';
 import { withSession } from '../session.js';
 import { rangeOf, withRangeFlags, type RangeFlags } from '../time-option.js';
@@ -16,7 +16,7 @@ const MOST_LINES = 20;
 export function define(command: Command): void {
   withRangeFlags(withJson(withServerFlags(command)))
     .description('Shows which time ranges are collected, live or by replay, and which are missing and why.')
-    .argument('[selector]', SELECTOR)
+    .argument('[selector]', SELECTORS)
     .addOption(new Option('--by <unit>', 'with --from: how to count events; by default, hours for up to two days').choices(['hour', 'day']))
     .addOption(new Option('--csv', 'with --from: print a row for each connector and hour or day').conflicts('json'))
     .action(coverage);

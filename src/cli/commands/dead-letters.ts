@@ -12,9 +12,10 @@ import {
 import { folderName } from '../../delivery/targets/file.js';
 import { UserError } from '../../model/failure.js';
 import { parseSelector } from '../../model/ids.js';
+import { select } from '../../model/selector.js';
 import { isoTime } from '../../model/window.js';
 import { counted, oneLine } from '../../model/wording.js';
-import { requireConfig, selectDevice } from '../config.js';
+import { requireConfig, selectFromConfig } from '../config.js';
 import { withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, printJson, table, tell } from '../output.js';
 import { describeResend, resendAll } from '../resend.js';
@@ -22,7 +23,7 @@ import { stopRequested, withListeningSession } from '../session.js';
 
 type Flags = ServerFlags & JsonFlag;
 
-const SELECTOR = 'device, or device/connector';
+const SELECTOR = 'device, device@tenant or *@tenant, with or without /connector';
 const MOST_GROUPS = 50;
 
 export function define(command: Command): void {
@@ -51,15 +52,32 @@ export function define(command: Command): void {
   withExamples(command, 'dead-letters list', 'dead-letters resend pollard.yaml');
 }
 
-function selectionOf(selector?: string): Selection {
-  if (selector === undefined) return {};
-  const { device, connector } = parseSelector(selector);
-  const live = device.replace(/@replay$/, '');
-  return { folder: connector === undefined ? folderName(live) : lettersFolder(live, connector) };
+/** The letters know their devices only by name, so what follows the last `@` counts as the tenant. */
+function selectionsOf(register: LetterRegister, selector?: string): Selection[] {
+  if (selector === undefined) return [{}];
+  if (selector.startsWith('tag:')) throw new UserError('Dead letters know no tags. Name a device or a tenant.');
+  const folders = new Map<string, Set<string>>();
+  for (const { device, connector } of register.groups({})) folders.set(device, (folders.get(device) ?? new Set<string>()).add(connector));
+  const devices = [...folders.keys()].map((name) => ({ name, tenant: /.@([^@]+)$/.exec(name)?.[1] }));
+  const live = selector.replace(/@replay(?=$|\/)/, '');
+  const { selected } = select(devices, ({ name }) => [...folders.get(name)!], live);
+  const found = [...selected].flatMap(([{ name }, connectors]) =>
+    [...(connectors ?? folders.get(name)!)].map((connector) => ({ folder: lettersFolder(name, connector) })),
+  );
+  // Version 1 stored only the names of their folders.
+  const { device, connector } = parseSelector(live);
+  const own = connector === undefined ? folderName(device) : lettersFolder(device, connector);
+  return [{ folder: own }, ...found.filter(({ folder }) => !`${folder}/`.startsWith(`${own}/`))];
 }
 
 function groupsOf(selector: string | undefined, { dataDir }: Flags): Promise<LetterGroup[] | undefined> {
-  return LetterRegister.using(resolve(dataDir), (register) => register.groups(selectionOf(selector)));
+  return LetterRegister.using(resolve(dataDir), (register) =>
+    selectionsOf(register, selector).flatMap((selection) => register.groups(selection)),
+  );
+}
+
+async function* lettersOf(register: LetterRegister, selector?: string): AsyncGenerator<OpenLetter[]> {
+  for (const selection of selectionsOf(register, selector)) yield* register.read(selection);
 }
 
 function noneIn({ dataDir }: Flags, selector?: string): string {
@@ -83,7 +101,7 @@ async function list(selector: string | undefined, flags: Flags): Promise<void> {
 async function show(selector: string | undefined, flags: Flags): Promise<void> {
   let shown = 0;
   await LetterRegister.using(resolve(flags.dataDir), async (register) => {
-    for await (const letters of register.read(selectionOf(selector))) {
+    for await (const letters of lettersOf(register, selector)) {
       for (const letter of letters) {
         if (flags.json) process.stdout.write(`${shown === 0 ? '[' : ','}\n${asJson(letter)}`);
         else
@@ -115,7 +133,7 @@ function asJson({ device, connector, time, window, stage, target, reason, event 
 
 async function resend(file: string, selector: string | undefined, flags: Flags): Promise<void> {
   const config = await requireConfig(file, flags, () => {});
-  if (selector !== undefined) selectDevice(config, parseSelector(selector).device);
+  if (selector !== undefined) selectFromConfig(config, parseSelector(selector).device);
   const groups = (await groupsOf(selector, flags)) ?? [];
   const owners = new Map(groups.map(({ device, connector }) => [`${device}/${connector}`, { device, connector }]));
   const orders = [...owners.values()].flatMap(({ device: name, connector }) => {
@@ -138,7 +156,7 @@ async function resend(file: string, selector: string | undefined, flags: Flags):
 
 async function drop(selector: string, flags: Flags): Promise<void> {
   const dropped = await LetterRegister.using(resolve(flags.dataDir), (register) =>
-    register.closeAll(selectionOf(selector)),
+    selectionsOf(register, selector).reduce((sum, selection) => sum + register.closeAll(selection), 0),
   );
   if (flags.json) printJson({ dropped: dropped ?? 0 });
   else print(dropped ? `Dropped ${counted(dropped, 'dead letter')}.` : noneIn(flags, selector));

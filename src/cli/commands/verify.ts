@@ -11,7 +11,7 @@ import { Failure, UserError } from '../../model/failure.js';
 import { counted } from '../../model/wording.js';
 import { hasRun } from '../../worker/session.js';
 import { requireConfig, selectFromConfig } from '../config.js';
-import { SELECTOR, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, printJson } from '../output.js';
 import { ProgressBar } from '../progress-bar.js';
 import { stopRequested, withSession } from '../session.js';
@@ -25,7 +25,7 @@ export function define(command: Command): void {
       'Reads a range again, and counts the events that were never delivered. It delivers nothing. Exits 1 unless all is there.',
     )
     .argument('<file>', 'the config file')
-    .argument('<selector>', SELECTOR)
+    .argument('<selector>', SELECTORS)
     .action(verifyAll);
   withExamples(command, 'verify pollard.yaml okta --from -1d', 'verify pollard.yaml okta@acme --from 2026-03-03 --to 2026-03-04');
 }
