@@ -77,6 +77,8 @@ export function revisionOf(config: DeviceConfig, keyring: Keyring): string {
 
 export interface Site {
   dataDir: string;
+  /** Whether a tenant already runs with this config. It then need not be compiled, which takes most of the time. */
+  isRunning?(config: DeviceConfig): boolean;
   /** The config is only being checked here, and will run on other machines. */
   isRemote?: boolean;
   /** A secret file that is missing is only a warning: the devices that need it fail alone, until it is there. */
@@ -195,6 +197,7 @@ export function requireSound({ problems }: Scope, secrets: Secrets): void {
 
 export interface LoadedDevice {
   config: DeviceConfig;
-  /** Absent when it is switched off, or has errors. */
+  /** Absent when it is switched off, has errors, or was left uncompiled. */
   device?: Device;
+  isUncompiled?: boolean;
 }

@@ -4,7 +4,7 @@ import { isSecretName, MASK } from '../model/secrets.js';
 import { lookUp } from '../schema/spelling.js';
 import type { DeviceConfig } from './device.js';
 import { redacted } from './redaction.js';
-import { isReference } from './references.js';
+import { isReference } from './reference-syntax.js';
 
 const LONGEST = 120;
 /** Below these, any value may be a credential, whatever its name. */

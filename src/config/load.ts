@@ -50,6 +50,7 @@ export async function loadConfig(file: string, site: Site): Promise<Config> {
   const texts = new Map<string, string>();
   const read = (path: string): string => texts.get(path) ?? texts.set(path, readText(path)).get(path)!;
   const devices: (LoadedDevice & Declared)[] = [];
+  const spare = spareOf(shared);
   const order = new ProblemOrder(scope.problems);
   for (const declared of await declaredIn(written.devices, scope, order)) {
     if (scope.isFull) break;
@@ -60,20 +61,25 @@ export async function loadConfig(file: string, site: Site): Promise<Config> {
     const inlined = await withFilesInlined({ ...entry, properties }, folder, declared.scope, read);
     if (inlined) {
       const config: DeviceConfig = { version: 1, entry: inlined.entry, tenant, shared };
-      devices.push({ ...declared, config, device: await compileDevice(config, compiledShared, inlined.scope) });
+      const carried =
+        site.isRunning && tenant !== undefined && entry.status && asCarried(config, compiledShared, spare);
+      if (carried && site.isRunning?.(carried)) devices.push({ ...declared, config: carried, isUncompiled: true });
+      else devices.push({ ...declared, config, device: await compileDevice(config, compiledShared, inlined.scope) });
     }
     if (row) nameCells(scope, problemsBefore, row);
     order.assign(declared.index);
   }
   order.sort();
+  // A replay looks for its live device among the compiled ones.
+  if (site.isRunning && devices.some(({ device }) => device?.replay))
+    return loadConfig(file, { ...site, isRunning: undefined });
   for (const loaded of devices.filter(({ device }) => device?.replay)) {
     loaded.config.subject = liveTwinOf(loaded, devices);
     // Its problems have been reported above.
     loaded.device = await compileDevice(loaded.config, compiledShared, Scope.root());
   }
-  const spare = spareOf(shared);
   const personal = new Set(targets.flatMap((target, index) => (hasOwnReferences(target) ? index : [])));
-  for (const loaded of devices) {
+  for (const loaded of devices.filter(({ isUncompiled }) => !isUncompiled)) {
     if (loaded.device?.routing.uses?.targets.some((index) => personal.has(index)))
       giveOwnTargets(loaded, compiledShared, site, scope);
     loaded.config = withOwnSections(loaded.config, loaded.device, spare);
@@ -84,7 +90,7 @@ export async function loadConfig(file: string, site: Site): Promise<Config> {
     scope.error('There is no device in this file. List them under `devices`.');
 
   return {
-    devices: devices.map(({ config, device }) => ({ config, device })),
+    devices: devices.map(({ config, device, isUncompiled }) => ({ config, device, isUncompiled })),
     jobs,
     problems: scrubbed(scope.problems, compiledShared.secrets),
   };
@@ -135,6 +141,18 @@ function checkRenames(all: Declared[]): void {
       scope.at('renamed_from').error(`is also that of "${heirs.get(claimed)}". Only one can take over its state.`);
     if (claimed !== undefined) heirs.set(claimed, entry.name);
   }
+}
+
+/** What a live device's workflow would be given, worked out from its routes alone. */
+function asCarried(config: DeviceConfig, { layout }: CompiledShared, spare: DeviceConfig['spare']): DeviceConfig {
+  const { entry, tenant, shared } = config;
+  const routing = layout.routingFor({ name: entry.name, tenant, pipelines: entry.pipelines }, Scope.root());
+  const targets = shared.targets.map((target, index) =>
+    routing.uses?.targets.includes(index)
+      ? withOwnReferences(target, { device: entry.name, tenant }, Scope.root())
+      : target,
+  );
+  return withOwnSections({ ...config, shared: { ...shared, targets } }, { routing }, spare);
 }
 
 /** Compiles the targets that a device uses once more, with its name in their references. */

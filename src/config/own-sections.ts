@@ -34,7 +34,7 @@ export function withSpareSections(config: DeviceConfig): DeviceConfig {
 /** One that is switched off uses nothing. */
 export function withOwnSections(
   config: DeviceConfig,
-  device: Device | undefined,
+  device: Pick<Device, 'routing'> | undefined,
   spare: DeviceConfig['spare'],
 ): DeviceConfig {
   const { shared, entry } = config;

@@ -4,6 +4,7 @@ import { BrokenCsv, csvRows } from '../http/decoding/csv-rows.js';
 import { isObject, withValueAt, type JsonObject, type Key } from '../json/value.js';
 import type { Scope } from '../schema/scope.js';
 import { folded, lookUp } from '../schema/spelling.js';
+import { settings } from '../sources/settings.js';
 import { readText } from './yaml.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
@@ -11,8 +12,11 @@ const DELIMITERS = [',', ';', '\t', '|'];
 const DELIMITER_HINT = /^"?sep=(.)"?[,;\t]*(?=[\r\n])/i;
 /** The first line with a cell that says `name`. */
 const TITLES = /^(.*[,;\t|])?[ "]*name[ "]*([,;\t|].*)?$/im;
-/** What a spreadsheet leaves of a long number. */
-const ROUNDED = /^\d[.,]\d+E\+\d\d$/;
+/** What a spreadsheet leaves of a number of twelve digits or more, and of a formula that failed. */
+const ROUNDED = /^\d([.,]\d+)?E\+(1[1-9]|[2-9]\d)$/;
+const FAILED = /^#(N\/A|NV|[A-Z/\d]+[!?])$/;
+/** A thousand and some in one country, and one and some in another. */
+const AMBIGUOUS = /^[1-9]\d{0,2}[.,]\d{3}$/;
 
 /** The columns that are not properties, and where each goes in a tenant's entry. */
 const OWN_COLUMNS: Record<string, Key[]> = {
@@ -80,13 +84,8 @@ export async function readTenantsFile(file: string, properties: JsonObject, scop
     for (const [index, cell] of cells.entries()) {
       const { path = [] } = columns[index] ?? {};
       if (cell === '') continue;
-      if (path.length === 0)
-        fail(
-          line,
-          `has a value in ${describe(index)}, which has no title. Put a cell that holds the separator in quotes.`,
-        );
-      else if (ROUNDED.test(cell))
-        fail(line, `has a number that the spreadsheet has rounded in ${describe(index)}. Format the column as text.`);
+      const fault = faultIn(cell, path);
+      if (fault) fail(line, `has ${fault.what} in ${describe(index)}. ${fault.advice}.`);
       else entry = withValueAt(entry, path, valueOf(cell, path));
     }
     return { entry, file, line, columnOf };
@@ -119,7 +118,8 @@ async function linesOf(written: string): Promise<Line[]> {
 function pathOf(title: string, properties: JsonObject): Key[] {
   if (title === '') return [];
   const own = lookUp(OWN_COLUMNS, title.replace(/[ .-]/, '_')) as Key[] | undefined;
-  const name = title.replace(/^properties\./i, '');
+  const written = title.replace(/^properties\./i, '');
+  const name = lookUp(properties, written) === undefined ? written.replaceAll(' ', '_') : written;
   const keys = name.split('.');
   return own ?? ['properties', ...(isObject(lookUp(properties, keys[0]!)) ? keys : [name])];
 }
@@ -130,6 +130,20 @@ function flawIn(columns: Column[]): string | undefined {
   const second = keys.findIndex((key, index) => key !== '' && keys.indexOf(key) < index);
   if (second < 0) return undefined;
   return `has "${columns[second]!.title}" in column ${keys.indexOf(keys[second]!) + 1} and in column ${second + 1}. Keep one.`;
+}
+
+function faultIn(cell: string, path: Key[]): { what: string; advice: string } | undefined {
+  if (path.length === 0)
+    return { what: 'a value without a title', advice: 'Put a cell that holds the separator in quotes' };
+  if (ROUNDED.test(cell))
+    return { what: 'a number that the spreadsheet has rounded', advice: 'Format the column as text' };
+  if (FAILED.test(cell)) return { what: `the error ${cell}`, advice: 'Correct its formula' };
+  const isNumber = path.at(-1) === 'rate' || lookUp(settings.shape, String(path.at(-1))) !== undefined;
+  if (!isNumber || !AMBIGUOUS.test(cell)) return undefined;
+  return {
+    what: `the ambiguous number ${cell}`,
+    advice: 'Write it without a thousands separator, or with a fourth decimal',
+  };
 }
 
 function valueOf(cell: string, [key, inner]: Key[]): unknown {

@@ -16,7 +16,7 @@ const MAX_TENANTS = 20_000;
 
 const tenantEntry = z.strictObject({
   name: name
-    .regex(/^[^@\p{Cc}]*$/u, 'must not hold an "@" or a line break.')
+    .regex(/^[^@\p{Cc}]*$/u, 'must not hold an "@", a line break or another control character.')
     .refine((text) => folded(text) !== 'replay', 'is kept for replays. Choose another.'),
   description: deviceEntry.shape.description,
   status: z.boolean().default(true).describe('False parks the tenant, with its cursors.'),

@@ -21,8 +21,12 @@ export interface PlannedChange {
   fields?: Difference[];
 }
 
-export async function planStart(cluster: Cluster, devices: LoadedDevice[]): Promise<PlannedChange[]> {
-  const { running, leftOut } = await survey(cluster, devices);
+export async function planStart(
+  cluster: Cluster,
+  devices: LoadedDevice[],
+  listing?: FoundDevice[],
+): Promise<PlannedChange[]> {
+  const { running, leftOut } = await survey(cluster, devices, listing);
   const taken = new Set<string>();
   const changes = await pLimit(AT_ONCE).map(devices, async (loaded, index) => {
     const own = running[index];

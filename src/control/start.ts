@@ -106,6 +106,8 @@ export interface Started {
 export interface FleetOptions extends Pick<StartOptions, 'request' | 'file' | 'signal'> {
   /** Also those in which this process sees no change. */
   all?: boolean;
+  /** The devices, if they have just been listed. */
+  listing?: FoundDevice[];
   warn(text: string): void;
   /** From now on, the device's connectors have no other config than this one. It may be told twice. */
   onCurrent?(name: string): void;
@@ -115,12 +117,12 @@ export interface FleetOptions extends Pick<StartOptions, 'request' | 'file' | 's
 export async function startAll(
   cluster: Cluster,
   loaded: LoadedDevice[],
-  { all, warn, onCurrent, ...options }: FleetOptions,
+  { all, listing, warn, onCurrent, ...options }: FleetOptions,
 ): Promise<Started> {
-  const { running, leftOut } = await survey(cluster, loaded);
+  const { running, leftOut } = await survey(cluster, loaded, listing);
   const limit = pLimit(AT_ONCE);
   const rows = loaded.map((each, index) => {
-    const [found, stamp] = [running[index], stampOf(each, options.file, cluster.keyring)];
+    const [found, stamp] = [running[index], stampOf(each, running[index], options.file, cluster.keyring)];
     const isChanged = Boolean(all ?? options.request) || !runsStamp(found, stamp);
     if (found?.origin === 'save') warn(`${found.name}: ${REPLACES_SAVE}.`);
     if (!found || !isChanged) onCurrent?.(each.config.entry.name);

@@ -1,12 +1,14 @@
 // How the running devices stand to a config: which of them it would change, and which it leaves out.
 import pLimit from 'p-limit';
-import type { LoadedDevice } from '../config/device.js';
+import { revisionOf, type LoadedDevice, type Site } from '../config/device.js';
 import type { Keyring } from '../config/keyring.js';
 import type { Cluster } from './cluster.js';
 import { connectorsOf, findDevice, findDevices, type FoundDevice } from './directory.js';
 import { requireKey } from './key-check.js';
 
 const AT_ONCE = 16;
+/** Up to this many devices, all are compiled, and so all their warnings are shown. */
+const MOST_COMPILED = 50;
 
 export interface Survey {
   /** In the order of the config's devices. */
@@ -16,10 +18,10 @@ export interface Survey {
 }
 
 /** Throws a `UserError` if this process has the wrong key. */
-export async function survey(cluster: Cluster, devices: LoadedDevice[]): Promise<Survey> {
+export async function survey(cluster: Cluster, devices: LoadedDevice[], listing?: FoundDevice[]): Promise<Survey> {
   const names = new Set(devices.map(({ config }) => config.entry.name));
   const [listed, running] = await Promise.all([
-    findDevices(cluster),
+    listing ?? findDevices(cluster),
     // One by one, since the listing lags, and does not show a change that is still queued.
     pLimit(AT_ONCE).map(names, (name) => findDevice(cluster, name)),
   ]);
@@ -28,15 +30,31 @@ export async function survey(cluster: Cluster, devices: LoadedDevice[]): Promise
   return { running, leftOut };
 }
 
-/** Names all that a start hands to a device. Its revision is not enough, since a variable can change the connectors. */
-export function stampOf({ config, device }: LoadedDevice, file: string | undefined, keyring: Keyring): string {
+/** Spares a command the compiling of a large fleet. The listing may lag, since a worker checks whatever it is given. */
+export function runningIn(listing: FoundDevice[], keyring: Keyring): Site['isRunning'] {
+  if (listing.length <= MOST_COMPILED) return undefined;
+  const revisions = new Set(listing.flatMap(({ revision, stamp }) => (stamp ? revision : [])));
+  return (config) => revisions.has(revisionOf(config, keyring));
+}
+
+/**
+ * Names all that a start hands to a device: its config, and its connectors, which a variable can change too. Those of
+ * one that was left uncompiled are taken to be as they run.
+ */
+export function stampOf(
+  { config, device, isUncompiled }: LoadedDevice,
+  running: FoundDevice | undefined,
+  file: string | undefined,
+  keyring: Keyring,
+): string {
   const connectors = device?.connectors.map(({ name, identity, endpoint, schedule }) => [
     name,
     identity,
     endpoint,
     schedule,
   ]);
-  return keyring.digest([config, file, connectors, device?.replay]);
+  const compiled = isUncompiled ? running?.stamp?.split('.')[1] : keyring.digest([connectors, device?.replay]);
+  return `${keyring.digest([config, file])}.${compiled}`;
 }
 
 export function runsStamp(found: FoundDevice | undefined, stamp: string): found is FoundDevice {

@@ -19,6 +19,16 @@ test('the dedupe store, in PostgreSQL', async (t) => {
     assert.deepEqual(idsOf(other.folder.events()), [5, 6, 7]);
   });
 
+  await t.test("hands a device's keys to its new name, and gives the old name none", async (t) => {
+    const [old, renamed] = [await host(t, 'old'), await host(t, 'new')];
+    await old.deliver(numbered(0, 2));
+    await old.keys.movePrefixes('old/', 'new/');
+    await Promise.all([old.deliver(numbered(0, 1)), renamed.deliver(numbered(0, 3))]);
+    assert.deepEqual([idsOf(old.folder.events()), idsOf(renamed.folder.events())], [[0, 1, 0], [2]]);
+    await old.keys.dropPrefixes('old/');
+    assert.deepEqual([(await old.keys.prefixesOf('old/')).length, (await old.keys.prefixesOf('new/')).length], [0, 1]);
+  });
+
   await t.test('forgets expired keys', async (t) => {
     const { deliver, keys } = await host(t, 'expiring', { dedupe_ttl: 0.2 });
     const recorded = t.mock.method(keys, 'record');

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { differences } from '#pollard/config/differences';
+import { loadConfig } from '#pollard/config/load';
 import { describeProblems } from '#pollard/config/problems';
 import { ccfDevice, poller, SINCE_UNTIL } from '../support/configs.js';
 import { load, WINDOW } from '../support/engine.js';
@@ -56,16 +57,18 @@ test('a tenants file reads the same however a spreadsheet saved it', async (t) =
 
 test('a bad row is named by its line and column', async (t) => {
   const errorsOf = async (rows) =>
-    (await fromFile(t, `name,account,key,poll_interval\nok,1,k,\n\n${rows}`)).errors.join('\n');
+    (await fromFile(t, `name,account,key,Poll Interval\nok,1,k,\n\n${rows}`)).errors.join('\n');
   assert.match(
     await errorsOf('b,2,k,soon'),
-    /^t\.csv:4: device "saas@b": poll_interval must be a number\. \(column 4, "poll_interval"\)$/,
+    /^t\.csv:4: device "saas@b": poll_interval must be a number\. \(column 4, "Poll Interval"\)$/,
   );
   assert.match(await errorsOf('b,,k'), /"account".*\(t\.csv:4, column 2, "account"\)$/);
   assert.match(await errorsOf('OK,2,k'), /^t\.csv:4: .*also the name of another tenant\. \(column 1, "name"\)$/);
   assert.match(await errorsOf('replay,2,k'), /^t\.csv:4: .*kept for replays/);
   assert.match(await errorsOf('b,1.23457E+15,k'), /^t\.csv:4: .*rounded in column 2/);
-  assert.match(await errorsOf('b,2,k,60,more'), /^t\.csv:4: .*column 5, which has no title/);
+  assert.match(await errorsOf('b,#N/A,k'), /^t\.csv:4: .*error #N\/A in column 2/);
+  assert.match(await errorsOf('b,2,k,1.200'), /^t\.csv:4: .*ambiguous number 1\.200 in column 4/);
+  assert.match(await errorsOf('b,2,k,60,more'), /^t\.csv:4: .*without a title in column 5/);
   assert.match(await errorsOf('b,"2,k'), /^t\.csv:4: .*not valid CSV/);
   assert.match((await fromFile(t, 'customer,key\na,k')).errors[0], /^t\.csv:1: .*no column "name"/);
 });
@@ -108,6 +111,32 @@ test("a reference with a tenant's name gives each tenant its own secret, and no 
   assert.deepEqual(await requestsOf(loaded), ['saas@a /1 key-a', 'saas@b /1 key-b']);
   assert.equal(loaded.devices[1].config.shared.targets[0].properties.endpoints[0].token, '$secret{ref=hec-b}');
   assert.match((await load(t, config('a,ref=b'), files)).errors[0], /cannot stand there/);
+});
+
+test('a tenant that already runs is left uncompiled, and has the same config', async (t) => {
+  const targets = ['a', 'b'].map((name) => ({
+    name,
+    type: 'http',
+    properties: { url: 'https://h.example.test', headers: { key: '$secret{ref={{_ingest.tenant}}}' } },
+  }));
+  const config = {
+    devices: [withTenants({ tenants: [tenant('a'), tenant('b')] })],
+    targets,
+    routes: targets.map(({ name }) => ({ name, tenants: [name], targets: [name] })),
+    credentials: [{ name: 'files', type: 'local', properties: { path: 's' } }],
+  };
+  const { folder, devices, errors } = await load(t, config, { 's/a': 'key-a', 's/b': 'key-b' });
+  assert.deepEqual(errors, []);
+  const isRunning = (each) => JSON.stringify(each) === JSON.stringify(devices[1].config);
+  const again = await loadConfig(folder.file, { dataDir: folder.dataDir, isRunning });
+  assert.deepEqual(
+    again.devices.map(({ device }) => device?.name),
+    ['saas@a', undefined],
+  );
+  assert.deepEqual(
+    again.devices.map((each) => each.config),
+    devices.map((each) => each.config),
+  );
 });
 
 test('included files and folders add their sections, once each, and problems are found in their own file', async (t) => {

@@ -3,10 +3,11 @@ import type { Command } from 'commander';
 import { messageIn } from '../../activities/failures.js';
 import type { Config } from '../../config/load.js';
 import type { Cluster } from '../../control/cluster.js';
-import type { FoundDevice } from '../../control/directory.js';
+import { findDevices, type FoundDevice } from '../../control/directory.js';
 import { registerJobs } from '../../control/jobs.js';
 import { firstStartOf, planStart, type PlannedChange } from '../../control/plan.js';
 import { startAll } from '../../control/start.js';
+import { runningIn } from '../../control/survey.js';
 import { Patience } from '../../control/wait.js';
 import { jobId } from '../../model/job.js';
 import { gistOf, groupedBy, listed } from '../../model/repeats.js';
@@ -44,9 +45,21 @@ export function define(command: Command): void {
 }
 
 async function start(file: string, flags: Flags): Promise<void> {
-  const config = await requireConfig(file, { ...flags, isRemote: true });
-  if (flags.plan) return showPlan(config, flags);
-  const rows = await withListeningSession(flags, (session) => apply(session, config, resolve(file), flags));
+  if (!hasRun(flags)) {
+    // Nothing runs that it could be compared with, but its errors come first.
+    const { devices } = await requireConfig(file, { ...flags, isRemote: true });
+    if (flags.plan) return showPlan(devices.map(firstStartOf), flags);
+  }
+  if (flags.plan) {
+    const changes = await withSession(flags, 'brief', async (session) => {
+      const { devices, listing } = await load(session, file, flags);
+      return planStart(session, devices, listing);
+    });
+    return showPlan(changes, flags);
+  }
+  const rows = await withListeningSession(flags, async (session) =>
+    apply(session, await load(session, file, flags), resolve(file), flags),
+  );
   if (rows.some(({ outcome }) => outcome === 'failed')) process.exitCode = 1;
   if (flags.json) return printJson(rows);
   const changed = rows.filter((row) => row.changed !== false);
@@ -57,10 +70,15 @@ async function start(file: string, flags: Flags): Promise<void> {
   );
 }
 
-async function showPlan({ devices }: Config, flags: Flags): Promise<void> {
-  const all = hasRun(flags)
-    ? await withSession(flags, 'brief', (session) => planStart(session, devices))
-    : devices.map(firstStartOf);
+type Loaded = Config & { listing: FoundDevice[] };
+
+async function load(cluster: Cluster, file: string, flags: Flags): Promise<Loaded> {
+  const listing = await findDevices(cluster);
+  const isRunning = flags.all ? undefined : runningIn(listing, cluster.keyring);
+  return { ...(await requireConfig(file, { ...flags, isRemote: true, isRunning })), listing };
+}
+
+function showPlan(all: PlannedChange[], flags: Flags): void {
   if (flags.json) return printJson(all);
   const changes = all.filter(({ action }) => action !== 'keep');
   printNews(changes.map(newsOf), all.length - changes.length, ({ text }) => text);
@@ -96,7 +114,7 @@ function printNews(news: News[], unchanged: number, keyOf: (each: News) => strin
 
 async function apply(
   cluster: Cluster,
-  { devices: loaded, jobs }: Config,
+  { devices: loaded, jobs, listing }: Loaded,
   file: string,
   { all }: Flags,
 ): Promise<Row[]> {
@@ -104,6 +122,7 @@ async function apply(
   const { devices, parked } = await startAll(cluster, loaded, {
     file,
     all,
+    listing,
     signal: patience.signal,
     warn: (text) => tell(`Warning: ${text}`),
     onCurrent: () => patience.renew(),
