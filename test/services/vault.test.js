@@ -7,7 +7,7 @@ import { reply, serve, span } from '../support/api.js';
 import { ccfDevice, poller, SINCE_UNTIL } from '../support/configs.js';
 import { load, WINDOW } from '../support/engine.js';
 import { eventually, Project } from '../support/project.js';
-import { vault } from '../support/vault.js';
+import { vault, vaultWithTls } from '../support/vault.js';
 
 const SHOWING = poller('http://127.0.0.1/log', { request: { headers: { 'X-Key': '{{key}}' } } });
 const MODULE = `export default {
@@ -105,7 +105,13 @@ test('HashiCorp Vault', async (t) => {
       poll_interval: 1,
     });
     const headers = (name) => ({ authorization: `Bearer $secret{ref=tenants/${name}#key}` });
-    const coded = { module: 'coded.js', url: api.url, table: 'items', headers: headers('coded'), poll_interval: 1 };
+    const coded = {
+      module: 'coded.js',
+      url: api.url,
+      table: 'items',
+      auth: headers('coded').authorization,
+      poll_interval: 1,
+    };
     const project = new Project(t).configure({
       devices: [saas, { id: 2, name: 'coded', type: 'custom', properties: coded }],
       targets: [{ name: 'siem', type: 'http', properties: { url: `${api.url}/target`, headers: headers('target') } }],
@@ -150,4 +156,15 @@ test('HashiCorp Vault', async (t) => {
     for (const text of [stderr, ...files.map((file) => readFileSync(join(file.parentPath, file.name), 'latin1'))])
       assert.ok(!/(log|coded|target)-key-\d/.test(text) && !text.includes(project.env.VAULT_TOKEN));
   });
+});
+
+test('a Vault with a private authority needs its certificate', async (t) => {
+  const { address, caFile } = await vaultWithTls(t);
+  const errorsWith = async (tls) => {
+    const credentials = [{ name: 'vault', type: 'hashicorpvault', properties: { address, token: 'root', tls } }];
+    return (await load(t, { devices: [ccfDevice(SHOWING, { key: '$secret{ref=a}' })], credentials })).errors.join();
+  };
+  assert.match(await errorsWith(undefined), /certificate is not trusted/);
+  assert.match(await errorsWith({ ca: 'absent.pem' }), /its tls.ca is neither PEM text nor a file/);
+  assert.match(await errorsWith({ ca: caFile }), /it has no secret "a"/);
 });

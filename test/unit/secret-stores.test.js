@@ -211,3 +211,18 @@ test('a save over HTTP refers to nothing of Pollard, and only to what is listed 
   await check("Pollard's own", '${POLLARD_KEY}');
   assert.equal(await objection({ tls: { key: 'client.key' } }), undefined);
 });
+
+test('a device that starts while its store is down keeps its targets', async (t) => {
+  const { store, state } = await keyVault(t, {});
+  state.isDown = true;
+  const properties = { module: 'm.js', table: 'items', url: '$secret{ref=url}' };
+  const targets = [{ name: 'siem', type: 'http', properties: { url: 'http://127.0.0.1/in' } }];
+  const devices = [{ id: 1, name: 'coded', type: 'custom', properties }];
+  const { file, dataDir } = new Folder(t).configure({ ...using(store), devices, targets });
+  const {
+    devices: [{ config }],
+    problems,
+  } = await loadConfig(file, { dataDir, awaitsSecrets: true });
+  assert.match(problems.map(({ severity, message }) => `${severity}: ${message}`).join('\n'), /^warning: .*503.*$/);
+  assert.deepEqual(config.shared.targets, targets);
+});

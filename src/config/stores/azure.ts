@@ -7,7 +7,7 @@ import { parseContainer, textOf, valueAt } from '../../json/value.js';
 import { cacheTtl, credentialIn, inPath, oneOf, rootOf, text, TRANSPORT, Withheld, type StoreType } from './store.js';
 
 const PUBLIC_CLOUD = { authority: 'https://login.microsoftonline.com', scope: 'https://vault.azure.net/.default' };
-/** By the top-level domain of their vaults. */
+/** By the domain of their vaults. */
 const OTHER_CLOUDS: Partial<Record<string, typeof PUBLIC_CLOUD>> = {
   'usgovcloudapi.net': {
     authority: 'https://login.microsoftonline.us',

@@ -1,5 +1,6 @@
 // HashiCorp Vault's KV engine, version 2.
 import { z } from 'zod';
+import type { Transport } from '../../http/client.js';
 import { exchange } from '../../http/endpoint.js';
 import { originOf, withJsonBody, type HttpRequest } from '../../http/request.js';
 import { isObject, parseContainer, textOf, valueAt } from '../../json/value.js';
@@ -11,7 +12,7 @@ import {
   oneOf,
   rootOf,
   text,
-  TRANSPORT,
+  transportWith,
   Withheld,
   type StoreSite,
   type StoreType,
@@ -33,6 +34,7 @@ const properties = z
     approle_mount: text.default('approle'),
     mount: text.default('secret').describe('Where the KV engine, version 2, is mounted.'),
     namespace: text.optional(),
+    tls: z.looseObject({}).optional().describe('A private authority or a client certificate, as a target takes them.'),
     cache_ttl: cacheTtl,
   })
   .refine(...oneOf('token', 'token_file', 'role_id'))
@@ -60,6 +62,7 @@ interface Answer {
 
 class Vault {
   readonly #root: string;
+  readonly #transport: Transport;
   #login?: Promise<string>;
   #current?: { token: string; since: number };
   #renewal?: NodeJS.Timeout;
@@ -69,6 +72,7 @@ class Vault {
     private readonly site: StoreSite,
   ) {
     this.#root = `${rootOf(given.address, 'address')}/v1`;
+    this.#transport = transportWith(given.tls, site);
   }
 
   async read(path: string, mayRetry = true): Promise<Record<string, unknown>> {
@@ -143,7 +147,7 @@ class Vault {
     const { http } = this.site;
     const headers = { ...(token && { 'x-vault-token': token }), ...(namespace && { 'x-vault-namespace': namespace }) };
     const plain: HttpRequest = { method: payload ? 'POST' : 'GET', url: `${this.#root}/${path}`, headers };
-    const endpoint = { origins: [originOf(this.#root)], transport: TRANSPORT };
+    const endpoint = { origins: [originOf(this.#root)], transport: this.#transport };
     const response = await exchange(endpoint, payload ? withJsonBody(plain, payload) : plain, http);
     const { status } = response;
     const body = parseContainer(await response.text());

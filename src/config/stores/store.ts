@@ -3,9 +3,12 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import { MEGABYTE, type Transport } from '../../http/client.js';
 import type { HttpContext } from '../../http/context.js';
+import { certificatesOf, tlsBlock, withPemFiles } from '../../http/tls.js';
 import { UserError } from '../../model/failure.js';
 import { SECOND } from '../../model/window.js';
 import { isHttpUrl } from '../../schema/fields.js';
+import { parse } from '../../schema/parse.js';
+import { Scope } from '../../schema/scope.js';
 import { readText } from '../yaml.js';
 
 export const TRANSPORT: Transport = { timeoutMs: 10 * SECOND, maxBytes: 2 * MEGABYTE, insecure: false };
@@ -43,6 +46,14 @@ export interface StoreType<Properties> {
 export function rootOf(url: string, property: string): string {
   if (!isHttpUrl(url)) throw new UserError(`its ${property} must be a URL that starts with https:// or http://`);
   return url.replace(/\/+$/, '');
+}
+
+/** `written` is a `tls` block, which can be checked only now that its variables are filled in. */
+export function transportWith(written: unknown, { baseDir }: StoreSite): Transport {
+  const scope = Scope.root();
+  const tls = parse(tlsBlock, withPemFiles({ tls: written ?? {} }, baseDir, scope).tls, scope.at('tls'));
+  if (scope.errorCount > 0) throw new UserError(`its ${scope.problems[0]!.message}`);
+  return { ...TRANSPORT, insecure: tls?.insecure_skip_verify ?? false, certificates: certificatesOf(tls) };
 }
 
 /** A credential that is given as text, or in a file that may be replaced at any time. */

@@ -36,7 +36,7 @@ export class Quotas {
     const { line, lobby } = this.#queueOf(claim);
     const [inLine, now] = [line.claims, Date.now()];
     // One that has not used its quota of late gets its turn at once, and so adds nothing to the crowd.
-    const isBusy = inLine.length > 0 || now - line.servedAt < CROWDED_REST_MS;
+    const isBusy = inLine.length > 0 || now - line.servedAt < Math.max(CROWDED_REST_MS, SECOND / claim.rate);
     const restMs =
       isBusy && this.#waiting >= MOST_WAITING
         ? Math.ceil(CROWDED_REST_MS * (1 + Math.random()))
