@@ -3,12 +3,15 @@ import { withCollected, withGap, withoutRange, type Coverage, type Gap } from '.
 import { parseSelector, replayDeviceOf } from '../model/ids.js';
 import { isoTime, type Window } from '../model/window.js';
 import type { Cluster } from './cluster.js';
-import { findConnectors, findDevice, type FoundConnector } from './directory.js';
+import { connectorsOf, findConnectors, findDevice, type FoundConnector } from './directory.js';
 import { countOpenLetters } from './letters.js';
 
 export interface ConnectorCoverage extends Coverage {
   device: string;
+  tenant: string | null;
   connector: string;
+  /** Gaps of live polling that a replay has filled since. */
+  filled: Gap[];
   /** Events of collected ranges that have not reached a target. */
   openDeadLetters: number;
 }
@@ -19,9 +22,18 @@ export async function findCoverage(cluster: Cluster, selector?: string, range?: 
     withReplays(cluster, selector),
     countOpenLetters(cluster.dataDir, range),
   ]);
+  const tenants = new Map(connectors.map((found) => [keyOf(found), found.tenant]));
+  const live = new Map(connectors.map(({ device, member, memo }) => [`${device}/${member.name}`, memo?.coverage.gaps]));
   return Array.from(mergedCoverage(connectors), ([key, coverage]) => {
     const { device, connector = '' } = parseSelector(key);
-    return { device, connector, ...completed(coverage, range), openDeadLetters: letters(device, connector).count };
+    return {
+      device,
+      tenant: tenants.get(key) ?? null,
+      connector,
+      ...within(coverage, range),
+      filled: coverage.gaps.reduce<Gap[]>(withoutRange, live.get(key) ?? []),
+      openDeadLetters: letters(device, connector).count,
+    };
   });
 }
 
@@ -32,12 +44,12 @@ async function withReplays(cluster: Cluster, selector?: string): Promise<FoundCo
 
   // Asked for by name too, since the list of devices lags. A device may have been replayed and never run live.
   const { device, connector } = parseSelector(selector);
-  const replayed = (await findDevice(cluster, replayDeviceOf(device)))
-    ? await findConnectors(cluster, replayDeviceOf(device))
-    : [];
-  const isKnown = replayed.some(({ member }) => member.name === (connector ?? member.name));
-  const live = isKnown && !(await findDevice(cluster, device)) ? [] : await findConnectors(cluster, selector);
-  const named = [...live, ...replayed.filter(({ member }) => member.name === (connector ?? member.name))];
+  const replay = await findDevice(cluster, replayDeviceOf(device));
+  const replayed = (await connectorsOf(cluster, replay ? [replay] : [])).filter(
+    ({ member }) => member.name === (connector ?? member.name),
+  );
+  const live = replayed.length > 0 && !(await findDevice(cluster, device)) ? [] : await findConnectors(cluster, selector);
+  const named = [...live, ...replayed];
   const keys = new Set(named.map(keyOf));
   return [...named, ...all.filter((found) => keys.has(keyOf(found)))];
 }
@@ -57,8 +69,8 @@ export function mergedCoverage(connectors: FoundConnector[]): Map<string, Covera
   return merged;
 }
 
-/** Names what lies between the known ranges, too. */
-function completed({ collected, gaps }: Coverage, range?: Window): Coverage {
+/** What lies in `range`, or else all. What lies between the known ranges is named too. */
+export function within({ collected, gaps }: Coverage, range?: Window): Coverage {
   const known = [...collected, ...gaps].sort((a, b) => a.from - b.from);
   const span = range ?? { from: known[0]?.from ?? 0, to: known.at(-1)?.to ?? 0 };
   const clip = <Range extends Window>(ranges: Range[]): Range[] =>
@@ -67,11 +79,22 @@ function completed({ collected, gaps }: Coverage, range?: Window): Coverage {
   return { collected: clip(collected), gaps: clip([...gaps, ...unread]).sort((a, b) => a.from - b.from) };
 }
 
+export type WithIsoTimes<Range extends Window> = Omit<Range, 'from' | 'to'> & { from: string; to: string };
+
+export function withIsoTimes<Range extends Window>(range: Range): WithIsoTimes<Range> {
+  return { ...range, from: isoTime(range.from), to: isoTime(range.to) };
+}
+
 /** One row of `pollard coverage --json`. */
-export function coverageAsJson({ device, connector, collected, gaps, openDeadLetters }: ConnectorCoverage): object {
-  const withIsoTimes = (range: Window): object => ({ ...range, from: isoTime(range.from), to: isoTime(range.to) });
+export interface CoverageJson extends Pick<ConnectorCoverage, 'device' | 'tenant' | 'connector' | 'openDeadLetters'> {
+  collected: WithIsoTimes<Window>[];
+  gaps: WithIsoTimes<Window & { cause: string; detail?: string }>[];
+}
+
+export function coverageAsJson({ device, tenant, connector, collected, gaps, openDeadLetters }: ConnectorCoverage): CoverageJson {
   return {
     device,
+    tenant,
     connector,
     collected: collected.map(withIsoTimes),
     gaps: gaps.map(({ doubt, ...gap }) => withIsoTimes({ ...gap, ...(doubt && { detail: doubt.text }) })),
