@@ -1,6 +1,7 @@
 // What a save over HTTP may refer to. It also chooses where requests go, so it can send away whatever it can name.
 import { existsSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { mapStrings, type Key } from '../json/value.js';
 import { isSecretName } from '../model/secrets.js';
 import type { Scope } from '../schema/scope.js';
@@ -12,6 +13,7 @@ import { isReference, mapReferences, referencesIn, type Reference } from './refe
 import { isInside, placeOf, type Store } from './stores.js';
 
 const LIST = 'POLLARD_SAVE_REFERENCES';
+const TENANT = '{{_ingest.tenant}}';
 const OWN_VARIABLES = /^((POLLARD|TEMPORAL)_.*|(HTTPS?|GRPC)_PROXY)$/i;
 
 /** Something on the workers that a device names. */
@@ -21,22 +23,31 @@ interface Wanted {
   file?: string;
 }
 
-interface Access {
+interface Saver {
+  dataDir: string;
+  /** Its token is one customer's, for whom nothing is allowed by default. */
+  isTenant?: boolean;
+}
+
+interface Access extends Saver {
   stores: Store[];
   baseDir: string;
-  dataDir: string;
+  tenant?: string;
 }
 
 /** Reports what `saved` may not refer to. It may keep all that the stored device has. `scope` is the device's own. */
 export async function checkSavedReferences(
-  { entry: stored, shared, spare }: DeviceConfig,
+  { entry: stored, shared, spare, tenant }: DeviceConfig,
   saved: DeviceEntry,
-  dataDir: string,
+  saver: Saver,
   scope: Scope,
 ): Promise<void> {
   const { wholeReferences = false }: DeviceType = await DEVICE_TYPES[stored.type]();
   const stores = spare?.credentials.length ? spare.credentials : shared.credentials;
-  const access = { stores, baseDir: shared.baseDir, dataDir };
+  const access = { ...saver, stores, baseDir: shared.baseDir, tenant };
+  // A quota's group is a reference too: its members take each other's turns, and pause each other.
+  if (saver.isTenant && !isDeepStrictEqual(saved.quota, stored.quota))
+    scope.at('quota').error("cannot be changed with a tenant's token. Send it as it is.");
   const kept = new Set(wantedBy(stored, wholeReferences, access).map(({ name }) => name));
   for (const { path, written, ...wanted } of wantedBy(saved, wholeReferences, access)) {
     const objection = kept.has(wanted.name) ? undefined : objectionTo(wanted, access);
@@ -84,8 +95,8 @@ function objectionTo(wanted: Wanted, access: Access): string | undefined {
   const list = process.env[LIST];
   const isAllowed =
     list === undefined
-      ? !wanted.name.startsWith('file:')
-      : list.split(/[,\n]/).some((pattern) => matches(pattern.trim(), wanted.name));
+      ? !access.isTenant && !wanted.name.startsWith('file:')
+      : list.split(/[,\n]/).some((pattern) => matches(pattern.trim(), wanted.name, access.tenant));
   return isAllowed ? undefined : `which a save over HTTP may use only if ${LIST} lists it.`;
 }
 
@@ -109,9 +120,10 @@ function real(path: string): string {
   return existsSync(path) ? realpathSync(path) : path;
 }
 
-/** A pattern without a kind is a variable's, and `*` stands for any text. */
-function matches(pattern: string, name: string): boolean {
+/** A pattern without a kind is a variable's. `*` stands for any text, and a tenant's name only for itself. */
+function matches(pattern: string, name: string, tenant?: string): boolean {
+  if (tenant === undefined && pattern.includes(TENANT)) return false;
   const whole = /^(env|secret|file):/.test(pattern) ? pattern : `env:${pattern}`;
-  const parts = whole.split('*').map((part) => part.replace(/[^\w]/g, '\\$&'));
+  const parts = whole.split('*').map((part) => part.split(TENANT).join(tenant).replace(/\W/g, '\\$&'));
   return new RegExp(`^${parts.join('.*')}$`, 's').test(name);
 }

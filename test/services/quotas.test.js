@@ -2,19 +2,12 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { QuotaLedger } from '#pollard/delivery/store/quota-ledger';
 import { idsOf, reply, serve, span } from '../support/api.js';
+import { MODULE } from '../support/code-connector.js';
 import { ccfDevice, CURSOR_PAGING, cursorPage, poller } from '../support/configs.js';
 import { checkLedger } from '../support/ledger.js';
 import { eventually, Project } from '../support/project.js';
 import { postgres } from '../support/servers.js';
 import { cluster } from '../support/temporal.js';
-
-const MODULE = `export default {
-  tables: { items: { uri: 'coded' } },
-  buildArgs: () => ({}),
-  extractRecords: ({ events }) => events,
-  hasNextPage: () => false,
-  nextPageState: () => null,
-};`;
 
 /** A request can be late on a loaded machine, but never early: the nth cannot come before n turns have passed. */
 function assertSpaced(calls, began, rate) {

@@ -4,19 +4,13 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { compileAlone } from '#pollard/config/device';
 import { reply, serve, span } from '../support/api.js';
+import { MODULE } from '../support/code-connector.js';
 import { ccfDevice, poller, SINCE_UNTIL } from '../support/configs.js';
 import { load, WINDOW } from '../support/engine.js';
 import { eventually, Project } from '../support/project.js';
 import { vault, vaultWithTls } from '../support/vault.js';
 
 const SHOWING = poller('http://127.0.0.1/log', { request: { headers: { 'X-Key': '{{key}}' } } });
-const MODULE = `export default {
-  tables: { items: { uri: 'coded' } },
-  buildArgs: () => ({}),
-  extractRecords: ({ events }) => events,
-  hasNextPage: () => false,
-  nextPageState: () => null,
-};`;
 
 test('HashiCorp Vault', async (t) => {
   const server = await vault(t);
@@ -146,7 +140,7 @@ test('HashiCorp Vault', async (t) => {
       JSON.stringify((await save('${VAULT_TOKEN}')).body),
       /refers to \$\{VAULT_TOKEN\}, which is Pollard's own/,
     );
-    assert.match(JSON.stringify((await save('$secret{ref=tenants/gone}')).body), /it has no secret/);
+    await eventually(async () => /it has no secret/.test((await save('$secret{ref=tenants/gone}')).body.error));
     assert.equal((await save('$secret{ref=tenants/log#key}')).status, 200);
 
     const { stderr } = await run.stop();

@@ -10,6 +10,7 @@ import { checkSavedReferences } from '#pollard/config/save-references';
 import { Failure } from '#pollard/model/failure';
 import { Scope } from '#pollard/schema/scope';
 import { reply, serve, span } from '../support/api.js';
+import { MODULE } from '../support/code-connector.js';
 import { ccfDevice, poller } from '../support/configs.js';
 import { load, WINDOW } from '../support/engine.js';
 import { Folder } from '../support/folder.js';
@@ -191,7 +192,7 @@ test('a save over HTTP refers to nothing of Pollard, and only to what is listed 
   symlinkSync(folder.dataDir, join(folder.dir, 'link'));
   const objection = async (properties) => {
     const scope = Scope.root();
-    await checkSavedReferences(devices[0].config, { properties }, folder.dataDir, scope);
+    await checkSavedReferences(devices[0].config, { properties }, { dataDir: folder.dataDir }, scope);
     return /Pollard's own|lists it/.exec(scope.problems[0]?.message)?.[0];
   };
   const check = async (expected, ...keys) => {
@@ -218,11 +219,30 @@ test('a device that starts while its store is down keeps its targets', async (t)
   const properties = { module: 'm.js', table: 'items', url: '$secret{ref=url}' };
   const targets = [{ name: 'siem', type: 'http', properties: { url: 'http://127.0.0.1/in' } }];
   const devices = [{ id: 1, name: 'coded', type: 'custom', properties }];
-  const { file, dataDir } = new Folder(t).configure({ ...using(store), devices, targets });
+  const folder = new Folder(t).configure({ ...using(store), devices, targets });
+  folder.write('m.js', MODULE);
+  const { file, dataDir } = folder;
   const {
     devices: [{ config }],
     problems,
   } = await loadConfig(file, { dataDir, awaitsSecrets: true });
   assert.match(problems.map(({ severity, message }) => `${severity}: ${message}`).join('\n'), /^warning: .*503.*$/);
   assert.deepEqual(config.shared.targets, targets);
+});
+
+test("a tenant's token may name only what is listed for that tenant, and leaves its quota alone", async (t) => {
+  const quota = { rate: 1, group: 'vendor' };
+  const device = { ...keyed('literal'), quota, tenants: [{ name: 'acme' }] };
+  const { devices, folder } = await load(t, { devices: [device], credentials: [{ name: 'files', type: 'local' }] });
+  const problemsOf = async (key, entry = { quota }) => {
+    const scope = Scope.root();
+    const saver = { dataDir: folder.dataDir, isTenant: true };
+    await checkSavedReferences(devices[0].config, { ...entry, properties: { key } }, saver, scope);
+    return scope.problems.map(({ message }) => message).join();
+  };
+  assert.match(await problemsOf('$secret{ref=acme/okta}'), /only if POLLARD_SAVE_REFERENCES lists it/);
+  assert.match(await problemsOf('literal', {}), /quota cannot be changed/);
+  withEnv(t, { POLLARD_SAVE_REFERENCES: 'secret:files/{{_ingest.tenant}}/*' });
+  assert.equal(await problemsOf('$secret{ref=acme/okta}'), '');
+  assert.match(await problemsOf('$secret{ref=globex/okta}'), /lists it/);
 });
