@@ -8,6 +8,7 @@ import { QuotaLedger } from '#pollard/delivery/store/quota-ledger';
 import { localServices } from '#pollard/http/local-services';
 import { Lobby } from '#pollard/http/quotas/lobby';
 import { Quotas } from '#pollard/http/quotas/quotas';
+import { Waits } from '#pollard/http/quotas/waits';
 import { reply, serve, span } from '../support/api.js';
 import { ccfDevice, CURSOR_PAGING, cursorPage, poller } from '../support/configs.js';
 import { load, WINDOW } from '../support/engine.js';
@@ -164,6 +165,15 @@ test('a short pause is waited out in line, and counts as time spent waiting', as
   const [{ device, ms, since }] = await quotasOf(t, dir).waits();
   assert.deepEqual({ device, since }, { device: 'other', since: 0 });
   assert.ok(ms > 0 && ms <= waitedMs, 'requests that wait together count once');
+});
+
+test('the chunks of a replay that rest together count once', async (t) => {
+  const ledger = new QuotaLedger(new Folder(t).dir);
+  t.after(() => ledger.close());
+  const waits = new Waits(ledger);
+  for (const _ of span(0, 3)) waits.resting(claim('replay'), 600_000);
+  await waits.report();
+  assert.equal(Math.round((await ledger.waits())[0].ms / 600_000), 1);
 });
 
 test('status names the quota for a long wait, and calls only a very long one a stall', () => {

@@ -8,8 +8,9 @@ const REPORT_MS = 2 * SECOND;
 const VALID_MS = 10 * SECOND;
 
 interface Tally extends Waited {
-  /** Its requests in line. Time counts once, however many they are. */
+  /** Its requests in line. */
   inLine: number;
+  /** Time counts once, however many of its requests and fetches wait. A rest is counted in advance. */
   countedTo: number;
   isReported: boolean;
 }
@@ -35,8 +36,8 @@ export class Waits {
 
   resting(claim: Claim, ms: number): void {
     const tally = this.#waiting(claim);
-    tally.ms += ms;
-    tally.until = Date.now() + ms + VALID_MS;
+    this.#countTo(tally, Date.now() + ms);
+    tally.until = tally.countedTo + VALID_MS;
   }
 
   async report(): Promise<void> {
@@ -47,7 +48,7 @@ export class Waits {
       if (tally.inLine > 0) this.#count(tally).until = Date.now() + VALID_MS;
       if (!tally.isReported) news.push({ ...tally });
       Object.assign(tally, { ms: 0, isReported: true });
-      if (tally.until < Date.now()) this.#tallies.delete(reader);
+      if (Math.max(tally.until, tally.countedTo) < Date.now()) this.#tallies.delete(reader);
     }
     // Polling goes on without these figures, and it tells of a ledger that fails.
     if (news.length > 0) await this.ledger.addWaits(news).catch(() => {});
@@ -63,9 +64,14 @@ export class Waits {
   }
 
   #count(tally: Tally): Tally {
-    const now = Date.now();
-    if (tally.inLine > 0) tally.ms += Math.max(now - tally.countedTo, 0);
+    if (tally.inLine > 0) this.#countTo(tally, Date.now());
+    tally.countedTo = Math.max(tally.countedTo, Date.now());
     this.#timer ??= setTimeout(() => void this.report(), REPORT_MS).unref();
-    return Object.assign(tally, { countedTo: now, isReported: false });
+    return Object.assign(tally, { isReported: false });
+  }
+
+  #countTo(tally: Tally, time: number): void {
+    tally.ms += Math.max(time - tally.countedTo, 0);
+    tally.countedTo = Math.max(tally.countedTo, time);
   }
 }
