@@ -37,10 +37,12 @@ export class View {
       listed.removed &&= state === 'stopped';
       devices.set(name, listed);
     }
-    const among = [[...devices.values()], ({ connectors }: Listed): string[] => connectors, selector] as const;
-    const [missed] = this.caller.tenants ? select(...among).missed : [];
-    if (missed?.devices.length === 0) throw notTheirs(this.caller, `"${missed.selector}"`);
-    const selected = requireSelected(...among);
+    const all = [...devices.values()];
+    const connectorsOf = ({ connectors }: Listed): string[] => connectors;
+    const { missed = [] } = this.caller.tenants ? select(all, connectorsOf, selector) : {};
+    const foreign = missed.find((each) => each.devices.length === 0);
+    if (foreign) throw notTheirs(this.caller, `"${foreign.selector}"`);
+    const selected = requireSelected(all, connectorsOf, selector);
     return rows.filter(({ device, connector }) => {
       const listed = devices.get(device)!;
       return selected.has(listed) && (selected.get(listed)?.has(connector) ?? true);

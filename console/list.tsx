@@ -1,0 +1,151 @@
+// The table of connectors. The worker filters and pages it, so its size does not depend on how many there are.
+import type { VNode } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import type { Filter, Overview, OverviewRow } from '../src/control/overview.js';
+import { HOUR } from '../src/model/window.js';
+import { counted } from '../src/model/wording.js';
+import { Actions } from './actions.js';
+import { change, linkTo } from './address.js';
+import { ago, duration, nameOf, number } from './format.js';
+import { State } from './parts.js';
+import { Strip } from './timeline.js';
+
+const PAGE_SIZE = 50;
+const STATES = ['failing', 'running', 'done', 'disabled', 'stopped'];
+
+export function List({ overview, filter, sort }: { overview: Overview; filter: Filter; sort?: string }): VNode {
+  const { rows, matching, offset, tenants, tags } = overview;
+  /** `all` is every row that the filter lets through, on any page. */
+  const [chosen, setChosen] = useState<string[] | 'all'>([]);
+  useEffect(() => setChosen([]), [JSON.stringify(filter)]);
+  const names = chosen === 'all' ? rows.map(nameOf) : chosen;
+  const count = chosen === 'all' ? matching : chosen.length;
+  const toggle = (name: string): void => setChosen(names.includes(name) ? names.filter((each) => each !== name) : [...names, name]);
+  const sorter = (title: string, key: string, kind?: string): VNode => (
+    <th class={kind} aria-sort={key !== (sort ?? 'trouble') ? undefined : kind ? 'descending' : 'ascending'}>
+      <button onClick={() => change({ sort: key, offset: undefined })}>{title}</button>
+    </th>
+  );
+
+  return (
+    <section class="card list" aria-label="Connectors">
+      <div class="filters" role="search">
+        <input
+          type="search"
+          aria-label="Search"
+          placeholder="Search names and errors"
+          value={filter.search ?? ''}
+          onInput={(event) => change({ search: event.currentTarget.value, offset: undefined }, true)}
+        />
+        <Choice name="state" label="State" options={STATES} value={filter.state} />
+        <Choice name="tenant" label="Tenant" options={tenants} value={filter.tenant} />
+        <Choice name="tag" label="Tag" options={tags} value={filter.tag} />
+        {filter.problem && (
+          <button class="chip" onClick={() => change({ problem: undefined })}>
+            Only {filter.problem.replace(':', ' ')} <span aria-hidden="true">×</span>
+          </button>
+        )}
+      </div>
+      {count > 0 && (
+        <div class="selection">
+          <strong>{counted(count, 'connector')} selected</strong>
+          <Actions
+            order={chosen === 'all' ? { filter } : { selectors: chosen }}
+            names={['restart', 'enable', 'disable', 'replay', 'cancel-replay', 'resend', 'verify']}
+          />
+        </div>
+      )}
+      {rows.length === 0 ? (
+        <p class="empty">{overview.totals.connectors > 0 || filter.tenant || filter.tag ? 'No connector matches.' : 'No connector has been started.'}</p>
+      ) : (
+        <table>
+          <thead>
+            <tr>
+              <th class="pick">
+                <input
+                  type="checkbox"
+                  checked={chosen === 'all'}
+                  aria-label={`Select all ${number(matching)}`}
+                  onChange={() => setChosen(chosen === 'all' ? [] : 'all')}
+                />
+                <span class="unseen">Selected</span>
+              </th>
+              {sorter('State', 'trouble')}
+              {sorter('Connector', 'name')}
+              {sorter('Lag', 'lag', 'figure')}
+              {sorter('Events', 'events', 'figure')}
+              <th class="figure wide">Last event</th>
+              <th class="wide">Last 24 hours</th>
+            </tr>
+          </thead>
+          <tbody>
+            {rows.map((row) => (
+              <Row key={nameOf(row)} row={row} isChosen={names.includes(nameOf(row))} onToggle={toggle} />
+            ))}
+          </tbody>
+        </table>
+      )}
+      {matching > rows.length && (
+        <nav class="pages" aria-label="Pages of the list">
+          <span class="muted">
+            {number(offset + 1)}–{number(offset + rows.length)} of {number(matching)}
+          </span>
+          <button disabled={offset === 0} onClick={() => change({ offset: String(Math.max(offset - PAGE_SIZE, 0)) })}>
+            Previous
+          </button>
+          <button disabled={offset + rows.length >= matching} onClick={() => change({ offset: String(offset + rows.length) })}>
+            Next
+          </button>
+        </nav>
+      )}
+    </section>
+  );
+}
+
+function Choice({ name, label, options, value }: { name: string; label: string; options: string[]; value?: string }): VNode | null {
+  if (options.length === 0 && !value) return null;
+  return (
+    <select aria-label={label} value={value ?? ''} onChange={(event) => change({ [name]: event.currentTarget.value, offset: undefined })}>
+      <option value="">Any {name}</option>
+      {[...new Set([...options, value ?? []].flat())].map((option) => (
+        <option key={option} value={option}>
+          {option}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+function Row({ row, isChosen, onToggle }: { row: OverviewRow; isChosen: boolean; onToggle(name: string): void }): VNode {
+  const name = nameOf(row);
+  const notes = [
+    row.missingSeconds > 0 && `${duration(row.missingSeconds)} missing`,
+    row.openDeadLetters > 0 && counted(row.openDeadLetters, 'open dead letter'),
+    row.warning !== null && 'warning',
+  ];
+  return (
+    <tr class={isChosen ? 'chosen' : undefined}>
+      <td class="pick">
+        <input type="checkbox" aria-label={`Select ${name}`} checked={isChosen} onChange={() => onToggle(name)} />
+      </td>
+      <td>
+        <State state={row.state} />
+      </td>
+      <td class="name">
+        <a href={linkTo('connector', { name })}>{name}</a>
+        {row.cause && <span class={row.state === 'failing' ? 'note bad' : 'note warn'}>{row.cause}</span>}
+        {notes.map((note) => note && <span class="note warn">{note}</span>)}
+      </td>
+      <td class="figure" data-label="Lag">
+        {duration(row.lagSeconds)}
+      </td>
+      <td class="figure" data-label="Events">
+        {number(row.events)}
+      </td>
+      <td class="figure wide">{ago(row.lastEventAt)}</td>
+      <td class="wide coverage">
+        {row.coverage && <Strip coverage={row.coverage} range={{ from: Date.now() - 24 * HOUR, to: Date.now() }} />}
+      </td>
+    </tr>
+  );
+}

@@ -1,0 +1,117 @@
+// All connectors: totals, trouble by its cause, and the list.
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Filter, Overview, Problem } from '../src/control/overview.js';
+import { counted } from '../src/model/wording.js';
+import { ActionButton } from './actions.js';
+import { linkWith } from './address.js';
+import { queryOf, type Parameters } from './api.js';
+import { number } from './format.js';
+import { List } from './list.js';
+import { Dated, useNews } from './live.js';
+import { Message, Section } from './parts.js';
+
+const PROBLEMS_AT_FIRST = 5;
+const UNFILTERED = { state: undefined, problem: undefined, search: undefined, offset: undefined };
+
+const TITLES: Partial<Record<string, string>> = {
+  worker: 'No worker is running',
+  credential: 'Credential refused',
+  cursor: 'Cursor refused',
+  target: 'Target takes no events',
+  throttled: 'Throttled',
+  api: 'API fails',
+  config: 'Config does not work',
+  silence: 'No events',
+  storage: 'Storage fails',
+  crash: 'Workers die',
+  doubt: 'Events may be missing',
+  lookback: 'Lookback fails',
+  gap: 'Gaps in coverage',
+  'dead letters': 'Open dead letters',
+};
+
+export function OverviewPage({ parameters }: { parameters: Parameters }): VNode {
+  const news = useNews<Overview>(`overview${queryOf(parameters)}`);
+  const { search, state, tenant, tag, problem } = parameters;
+  const overview = news.value;
+  return (
+    <>
+      <h1 class="unseen">Connectors</h1>
+      <Dated news={news}>
+        {overview && (
+          <>
+            <Totals totals={overview.totals} />
+            {overview.problemCount > 0 && <Problems overview={overview} scope={{ tenant, tag }} />}
+            <List overview={overview} filter={{ search, state, tenant, tag, problem } as Filter} sort={parameters.sort} />
+          </>
+        )}
+      </Dated>
+    </>
+  );
+}
+
+function Totals({ totals }: Pick<Overview, 'totals'>): VNode {
+  const tiles: [label: string, count: number, tone: string, filter: Parameters][] = [
+    ['Connectors', totals.connectors, '', {}],
+    ['Running', totals.running, 'good', { state: 'running' }],
+    ['Failing', totals.failing, 'bad', { state: 'failing' }],
+    ['With gaps', totals.withGaps, 'warn', { problem: 'gap:' }],
+    ['Open dead letters', totals.openDeadLetters, 'warn', { problem: 'dead letters:' }],
+    ['Events delivered', totals.events, '', { sort: 'events' }],
+  ];
+  return (
+    <nav class="tiles" aria-label="Totals">
+      {tiles.map(([label, count, tone, filter]) => (
+        <a key={label} class="card tile" href={linkWith({ ...UNFILTERED, ...filter })}>
+          <span>{label}</span>{' '}
+          <strong class={count > 0 ? tone : ''}>
+            {count < 1e7 ? number(count) : count.toLocaleString('en-US', { notation: 'compact' })}
+          </strong>
+        </a>
+      ))}
+    </nav>
+  );
+}
+
+function Problems({ overview: { problems, problemCount }, scope }: { overview: Overview; scope: Filter }): VNode {
+  const [isWhole, setWhole] = useState(false);
+  const toggle = problems.length > PROBLEMS_AT_FIRST && (
+    <button aria-expanded={isWhole} onClick={() => setWhole(!isWhole)}>
+      {isWhole ? 'Show fewer' : `Show ${problems.length}`}
+    </button>
+  );
+  return (
+    <Section title={counted(problemCount, 'problem')} tools={toggle}>
+      <ul class="problems">
+        {problems.slice(0, isWhole ? undefined : PROBLEMS_AT_FIRST).map((problem) => (
+          <ProblemItem key={problem.id} problem={problem} scope={scope} />
+        ))}
+      </ul>
+    </Section>
+  );
+}
+
+function ProblemItem({ problem, scope }: { problem: Problem; scope: Filter }): VNode {
+  const { id, cause, subject, connectors, example } = problem;
+  const title = `${TITLES[cause] ?? cause}${subject && `: ${subject}`}`;
+  const order = { filter: { ...scope, problem: id } };
+  return (
+    <li class={example === null ? 'past' : 'present'}>
+      <div>
+        <a href={linkWith({ ...UNFILTERED, problem: id })}>{title}</a>{' '}
+        <span class="muted">{counted(connectors, 'connector')}</span>
+        {example !== null && (
+          <p>
+            <Message text={example} />
+          </p>
+        )}
+      </div>
+      {cause === 'gap' || cause === 'doubt' ? (
+        <ActionButton name="replay" order={{ ...order, gaps: true }} label="Replay gaps" />
+      ) : (
+        <ActionButton name={cause === 'dead letters' ? 'resend' : 'restart'} order={order} about={`for ${title}`} />
+      )}
+    </li>
+  );
+}
