@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import axe from 'axe-core';
 import { chromium } from 'playwright-core';
 
 /** A page in the Chromium that is on PATH. */
@@ -19,4 +20,11 @@ export async function openPage(t, viewport = { width: 1280, height: 800 }) {
   });
   t.after(() => browser.close());
   return browser.newPage({ viewport });
+}
+
+/** What axe finds wrong with the page as it is now. */
+export async function accessibilityFaults(page) {
+  await page.evaluate(axe.source);
+  const { violations } = await page.evaluate('axe.run()');
+  return violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
 }

@@ -1,0 +1,207 @@
+import assert from 'node:assert/strict';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { numbered, reply, serve } from '../support/api.js';
+import { accessibilityFaults, openPage } from '../support/browser.js';
+import { ccfDevice, poller, SINCE_UNTIL } from '../support/configs.js';
+import { eventually, Project } from '../support/project.js';
+
+const ODD = 'a "b" <img src=x>';
+const moment = (time) => new Date(time).toISOString().slice(0, 19).replace('T', ' ');
+
+test('the console', async (t) => {
+  let isPicky = true;
+  let isSlow = false;
+  const api = await serve(t, ({ path }) => {
+    if (path === '/bad') return reply(400, `<b>no</b> ${'x'.repeat(150)}`);
+    return isSlow ? undefined : { events: numbered(0, path === '/ok' ? 3 : 0) };
+  });
+  const siem = await serve(t, ({ body }) => (isPicky && body.includes('"id":1') ? reply(400, 'bad field') : {}));
+  const pollers = [['ok', 'ok'], ['bad', 'bad'], ['worse', 'bad'], [ODD, 'odd']].map(([name, path]) =>
+    poller(`${api.url}/${path}`, { name, request: SINCE_UNTIL }),
+  );
+  const project = new Project(t).configure({
+    devices: [ccfDevice(pollers, { poll_interval: 3600, dedupe: '$.id' }, { tags: ['eu'] })],
+    targets: [{ name: 'siem', type: 'http', properties: { url: siem.url } }],
+  });
+  const [run, page] = await Promise.all([project.serve(), openPage(t)]);
+  const problems = [];
+  page.on('pageerror', (error) => problems.push(error.message));
+  page.on('request', (request) => request.url().startsWith('http://127.0.0.1:') || problems.push(request.url()));
+  await page.clock.install();
+
+  const see = (text) => page.getByText(text).first().waitFor();
+  const button = (name, within = page) => within.getByRole('button', { name, exact: typeof name === 'string' });
+  const section = (name) => page.getByRole('region', { name });
+  const open = (name) => page.goto(`${run.url}/#/connector?name=${encodeURIComponent(`saas/${name}`)}`);
+  async function signIn(token) {
+    await page.getByLabel('API token').fill(token);
+    await page.keyboard.press('Enter');
+  }
+  async function refresh() {
+    const answered = page.waitForResponse(/overview|connector/);
+    await page.clock.fastForward(3000);
+    await answered;
+  }
+
+  await t.test('refuses a token with a curly quote or a zero-width space, and lets one try again', async () => {
+    await page.goto(run.url);
+    await signIn(`“${run.token}”`);
+    await see('U+201C');
+    await page.reload();
+    await signIn(`${run.token}\u200b`);
+    await see('U+200B');
+    await signIn('guess');
+    await see('That token was refused.');
+    assert.deepEqual(await accessibilityFaults(page), []);
+    await signIn(` ${run.token} `);
+    await section('2 problems').getByText(/API fails: saas 2 connectors/).waitFor();
+  });
+
+  await t.test('keeps text from configs and APIs as text', async () => {
+    await see('<b>no</b>');
+    await page.getByRole('link', { name: `saas/${ODD}` }).waitFor();
+    assert.equal(await page.locator('main img, main b').count(), 0);
+  });
+
+  await t.test('keeps its filters in the address', async () => {
+    await page.getByLabel('State').selectOption('failing');
+    await page.getByLabel('Tag').selectOption('eu');
+    await page.getByRole('searchbox').pressSequentially('wor');
+    await page.reload();
+    await page.getByRole('link', { name: 'saas/worse' }).waitFor();
+    assert.deepEqual([new URL(page.url()).hash, await page.locator('tbody tr').count()], ['#/?state=failing&tag=eu&search=wor', 1]);
+    await page.goto(`${run.url}/#/`);
+  });
+
+  await t.test('keeps the focus and the selected text while it refreshes', async () => {
+    await page.getByRole('link', { name: 'saas/ok' }).focus();
+    await refresh();
+    await refresh();
+    assert.equal(await page.evaluate('document.activeElement.textContent'), 'saas/ok');
+    await page.locator('tbody').selectText();
+    const selected = await page.evaluate('String(getSelection())');
+    await refresh();
+    await see('Paused while text is selected');
+    assert.equal(await page.evaluate('String(getSelection())'), selected);
+    await page.evaluate('getSelection().removeAllRanges()');
+  });
+
+  await t.test('acts on a selection with the keyboard alone, and says what it did and what it could not', async () => {
+    await page.getByLabel('Select saas/worse').press('Space');
+    await button('Disable').press('Enter');
+    await see('Disabled. Its cursor is kept.');
+    await button('Poll now').press('Enter');
+    await see('It is disabled. Enable it first.');
+    await button('Verify…').press('Enter');
+    assert.deepEqual(await accessibilityFaults(page), []);
+    await page.keyboard.press('Enter');
+    await see(/Cannot tell: .*HTTP 400/);
+    assert.equal(await page.evaluate('document.activeElement.textContent'), 'Verify…');
+    await button('Dismiss').press('Enter');
+  });
+
+  await t.test('passes axe in light and dark, and fits 320 px with nothing cut off', async () => {
+    for (const [hash, text] of [['', 'API fails'], ['connector?name=saas/bad', 'Last failure'], ['changes', 'actions/disable']]) {
+      await page.goto(`${run.url}/#/${hash}`);
+      await see(text);
+      for (const [width, colorScheme] of [[320, 'dark'], [1280, 'light']]) {
+        await page.setViewportSize({ width, height: 800 });
+        await page.emulateMedia({ colorScheme });
+        assert.deepEqual(await accessibilityFaults(page), [], hash);
+        const tooWide = await page.locator('html, p, pre, td').evaluateAll((all) =>
+          all.filter((element) => element.scrollWidth > element.clientWidth).map((element) => element.tagName),
+        );
+        assert.deepEqual(tooWide, [], hash);
+      }
+    }
+  });
+
+  await t.test('resends dead letters, which then look past', async () => {
+    await open('ok');
+    await section('Dead letters').getByText('bad field').waitFor();
+    isPicky = false;
+    await button('Resend dead letters').click();
+    await see('1 dead letter sent again.');
+    await see('None is open. It has had 1 dead letter in the past.');
+    assert.equal(await page.locator('.page :is(.bad, .warn, .present)').count(), 0);
+    await button('Dismiss').click();
+  });
+
+  await t.test('shows a gap of 41 s with its times, zooms to it, and replays it with a cancel', async () => {
+    const [{ collected }] = (await run.ask('GET', '/coverage?selector=saas/ok')).body;
+    // A connector that has never got past its first window has no coverage, so the move leaves just this gap.
+    const from = Date.parse((await run.ask('GET', '/status?selector=saas/bad')).body[0].cursor);
+    await project.json('cursor', 'saas/bad', '--set', new Date(from + 41_000).toISOString());
+    await open('bad');
+    await section('Gaps').getByRole('row', { name: new RegExp(`${moment(from)} → .*41 s cursor moved by hand`) }).waitFor();
+    const gap = page.locator('.strip .gap');
+    await button('30d').click();
+    assert.ok((await gap.boundingBox()).width >= 4);
+    await button(/^Zoom to/).click();
+    await eventually(async () => (await gap.boundingBox()).width > 300);
+    const downloading = page.waitForEvent('download');
+    await button('Report as CSV').click();
+    assert.match(readFileSync(await (await downloading).path(), 'utf8'), /saas,,bad,.*,no,.*cursor moved by hand/);
+    await button(/^Replay \d/).click();
+    await see('Replaying 1 chunk');
+
+    await open('ok');
+    isSlow = true;
+    await button('Replay…').click();
+    await page.getByRole('textbox', { name: 'From' }).fill('-20m');
+    await page.keyboard.press('Enter');
+    await section('Replay').getByText('0% read').waitFor();
+    await button('Cancel replay').click();
+    await see('The replay is cancelled.');
+    isSlow = false;
+    await button('Replay…').click();
+    await page.getByRole('textbox', { name: 'From' }).fill('-20m');
+    await page.keyboard.press('Enter');
+    await section('Replay').getByText('100% read').waitFor();
+    assert.ok((await run.ask('GET', '/coverage?selector=saas/ok')).body[0].collected[0].from < collected[0].from);
+  });
+
+  await t.test("links a name that holds a quote to its workflow in Temporal's UI, and in an outside one", async () => {
+    await open(ODD);
+    await page.getByRole('heading', { name: ODD }).waitFor();
+    const href = await page.getByRole('link', { name: 'Open in Temporal' }).getAttribute('href');
+    const { origin } = new URL(href);
+    project.env = { POLLARD_TEMPORAL_UI: `${origin}/`, POLLARD_KEY: readFileSync(join(project.dataDir, 'key'), 'utf8').trim() };
+    const [{ workflowUrl }] = await project.json('status', `saas/${ODD}`, '--address', project.embedded.address);
+    assert.equal(workflowUrl, href);
+    const temporal = await page.context().browser().newPage();
+    await temporal.goto(href);
+    await temporal.getByText(`connector/saas/${ODD}`).first().waitFor();
+    await temporal.getByText('Running').first().waitFor();
+    await temporal.close();
+  });
+
+  await t.test('says since when it has had no news, while Pollard is frozen', async () => {
+    await page.goto(`${run.url}/#/`);
+    const colour = () => page.locator('.state.running').first().evaluate((element) => getComputedStyle(element).color);
+    const green = await colour();
+    run.signal('SIGSTOP');
+    try {
+      await page.clock.fastForward(90_000);
+      await see(/No news since \d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC/);
+      assert.notEqual(await colour(), green);
+    } finally {
+      run.signal('SIGCONT');
+    }
+    await page.getByText('No news since').waitFor({ state: 'detached' });
+  });
+
+  await t.test('shows no figures once its token is changed, no actions to a reader, and a date after a stop', async () => {
+    writeFileSync(join(project.dataDir, 'api-token'), 'reader scope:read\n');
+    await see('That token is no longer accepted.');
+    assert.equal(await page.locator('table').count(), 0);
+    await signIn('reader');
+    await see('API fails');
+    assert.equal(await button(/Poll now/).count(), 0);
+    await run.stop();
+    await see(/No news since .* Pollard does not answer/);
+    assert.deepEqual(problems, []);
+  });
+});
