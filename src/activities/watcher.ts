@@ -9,10 +9,10 @@ import {
   WATCHER_HEARTBEAT_MS,
   WATCHER_TIMEOUT_MS,
   type Handback,
-  type Roster,
   type WatchOrder,
 } from '../model/watch.js';
 import { MINUTE, SECOND } from '../model/window.js';
+import { rosterOf } from './roster.js';
 import { Watch, type WatchDependencies } from './watch.js';
 
 /** Watches that begin within this time share a heartbeat. */
@@ -37,6 +37,8 @@ export class Watcher {
   readonly #wakes = pLimit(WAKES_AT_ONCE);
   /** The workflows in the last heartbeat that Temporal has taken, and when that was sent. */
   #recorded = { workflows: new Set<string>(), at: 0 };
+  /** A command has ended a watch, and whoever gave it is about to read the status. */
+  #isOutdated = false;
   #isOpen = true;
   #isClosing = false;
 
@@ -75,6 +77,7 @@ export class Watcher {
   /** Nothing if the watch is not one of its own. */
   end(id: string): Handback | undefined {
     const watch = this.#named.get(id);
+    this.#isOutdated = true;
     return watch && this.#end(watch);
   }
 
@@ -148,7 +151,9 @@ export class Watcher {
     for (let neededAt = openedAt; !this.#isClosing && Date.now() - neededAt < IDLE_MS; await sleep(SOON_MS)) {
       if (this.size > 0) neededAt = Date.now();
       const { at } = this.#recorded;
-      if (this.#awaitingHeartbeat.length === 0 && Date.now() - at < WATCHER_HEARTBEAT_MS) continue;
+      const isUrgent = this.#awaitingHeartbeat.length > 0 || this.#isOutdated;
+      // A long roster takes more work, and so is sent less often.
+      if (Date.now() - at < (isUrgent ? this.size / 2 : WATCHER_HEARTBEAT_MS)) continue;
       try {
         await this.#beat();
       } catch (error) {
@@ -163,8 +168,12 @@ export class Watcher {
   /** Through the client, since an activity's own heartbeats are not acknowledged. */
   async #beat(): Promise<void> {
     const [at, newcomers, watches] = [Date.now(), this.#awaitingHeartbeat.length, [...this.#named.values()]];
-    const sightings = Object.fromEntries(watches.map(({ order, sighting }) => [order.id, sighting]));
-    await this.#call(({ activity }) => activity.heartbeat(this.#activity, { version: 1, sightings } satisfies Roster));
+    const roster = rosterOf(
+      watches,
+      Array.from(this.#running.values(), ({ order }) => order),
+    );
+    this.#isOutdated = false;
+    await this.#call(({ activity }) => activity.heartbeat(this.#activity, roster));
     this.#recorded = { workflows: new Set(watches.map(({ order }) => order.workflowId)), at };
     for (const resolve of this.#awaitingHeartbeat.splice(0, newcomers)) resolve(true);
   }

@@ -14,7 +14,7 @@ import { readRoster, type FoundRoster } from './roster.js';
 import type { WatchDependencies } from './watch.js';
 import { Watcher } from './watcher.js';
 
-/** Each takes about 150 bytes of every heartbeat. */
+/** Each takes about 200 bytes of every heartbeat. */
 const MOST_WATCHES = 1200;
 /** With fewer quiet polls than one in this time, a watcher's heartbeats would cost more than they save. */
 const WORTHWHILE_GAP_MS = 10 * SECOND;
@@ -50,7 +50,7 @@ export class Watchers {
     async outliveWatcher() {
       const { attempt, heartbeatDetails } = Context.current().info;
       if (attempt === 1) throw new CompleteAsyncError();
-      return (heartbeatDetails as Roster | undefined) ?? { version: 1, sightings: {} };
+      return { version: 1, sightings: (heartbeatDetails as Roster | undefined)?.sightings ?? {} };
     },
   };
 

@@ -5,7 +5,7 @@ import {
   type WorkflowExecutionInfo,
 } from '@temporalio/client';
 import pLimit from 'p-limit';
-import { readRoster, type FoundRoster } from '../activities/roster.js';
+import { readRoster, statusesIn, type FoundRoster } from '../activities/roster.js';
 import type { ConnectorMemo } from '../model/status.js';
 import { sighted } from '../model/watch.js';
 import type { Cluster } from './cluster.js';
@@ -13,6 +13,12 @@ import type { Cluster } from './cluster.js';
 const AT_ONCE = 16;
 /** Up to this many are described one by one, which is exact. More come from one listing, which may lag by a moment. */
 const MOST_DESCRIBED = 50;
+/** The embedded server lists only a few thousand a second, so beyond this many the watchers are asked first. */
+const MOST_LISTED = 500;
+/** A description costs about as much as this many rows of a listing. */
+const ROWS_A_DESCRIPTION = 5;
+
+const HAS_ENDED = 'ExecutionStatus IN ("Terminated", "Canceled", "Failed", "TimedOut")';
 
 export interface Execution {
   memo: Record<string, unknown>;
@@ -75,6 +81,37 @@ export async function list({ client }: Cluster, query: string): Promise<Map<stri
   return found;
 }
 
+/** The connectors that workers are watching, by workflow id, from the rosters alone. */
+export async function listWatched(cluster: Cluster): Promise<Map<string, Execution>> {
+  const [watchers, ended] = await Promise.all([
+    list(cluster, 'WorkflowType = "watcher" AND ExecutionStatus = "Running"'),
+    // A watch does not notice that its workflow has been terminated.
+    list(cluster, `WorkflowType = "connector" AND ${HAS_ENDED}`),
+  ]);
+  const rosters = await Promise.all(Array.from(watchers.keys(), (watcher) => readRoster(cluster.client, watcher)));
+  const found = new Map<string, Execution>();
+  for (const roster of rosters.filter(({ isLive }) => isLive)) {
+    for (const [id, status] of statusesIn(roster)) {
+      const sighting = roster.sightings[id];
+      if (!sighting || ended.has(sighting.workflowId)) continue;
+      const memo = { status: { ...status, ...sighted(status, sighting) } };
+      found.set(sighting.workflowId, { memo, startedAt: status.runningSince });
+    }
+  }
+  return found;
+}
+
+async function overview(
+  cluster: Cluster,
+  ids: string[],
+  listing: () => Promise<Map<string, Execution | undefined>>,
+): Promise<Map<string, Execution | undefined> | undefined> {
+  if (ids.length <= MOST_DESCRIBED || cluster.isListingStale) return undefined;
+  if (ids.length <= MOST_LISTED || !ids.some((id) => id.startsWith('connector/'))) return listing();
+  const watched = await listWatched(cluster);
+  return ids.filter((id) => !watched.has(id)).length * ROWS_A_DESCRIPTION < ids.length ? watched : listing();
+}
+
 /** One for each id. Of many, only those are described that the listing lacks, or of which it does not tell enough. */
 export async function readAll(
   cluster: Cluster,
@@ -82,7 +119,7 @@ export async function readAll(
   listing: () => Promise<Map<string, Execution | undefined>>,
   isEnough: (listed: Execution) => boolean,
 ): Promise<(Execution | undefined)[]> {
-  const listed = ids.length > MOST_DESCRIBED && !cluster.isListingStale ? await listing() : undefined;
+  const listed = await overview(cluster, ids, listing);
   const sightings = new Sightings(cluster);
   const current = await Promise.all(ids.map((id) => sightings.addTo(listed?.get(id))));
   const described = await pLimit(AT_ONCE).map(ids, async (id, index) =>

@@ -3,6 +3,7 @@ import { withCollected, withRange } from './coverage.js';
 import type { ConfigRef } from './pass.js';
 import type { Poll, Poller } from './poller.js';
 import type { Schedule } from './schedule.js';
+import type { ConnectorMemo } from './status.js';
 import { HOUR, SECOND } from './window.js';
 
 /** How many empty polls in a row a workflow makes itself before it asks for a watch, by what came before them. */
@@ -25,6 +26,7 @@ export interface WatchOrder {
   config: ConfigRef;
   schedule: Schedule;
   poller: Poller;
+  status: ConnectorMemo;
 }
 
 /** A watch that has been taken: by which watcher's workflow, and on the worker of which task queue. */
@@ -43,6 +45,8 @@ export interface Sighting extends Pick<Poller, 'cursor' | 'lastSuccessAt' | 'due
 export interface Roster {
   version: 1;
   sightings: Partial<Record<string, Sighting>>;
+  /** The memos with which the running watches began, packed. With many connectors, `status` reads them here. */
+  statuses?: string;
 }
 
 /** The end of a watch. Of one whose watcher has gone, a sighting is left at most. */

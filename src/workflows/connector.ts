@@ -57,7 +57,7 @@ export function connector(start: Assignment | State): Promise<never> {
       const { poller, controls } = state;
       if (parkedAs(controls)) await inbox.restUntil(null);
       else if (isQuiet(poller, controls.assignment.plan.schedule))
-        state.watch = await beginWatch(controls.assignment, poller, inbox);
+        state.watch = await beginWatch(controls.assignment, { poller, status: memoOf(state) }, inbox);
       else if (Date.now() < poller.dueAt) await inbox.restUntil(poller.dueAt);
       else await inbox.interruptibly(() => step(state));
     }

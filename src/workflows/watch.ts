@@ -2,9 +2,15 @@
 import { condition, proxyActivities, proxyLocalActivities, uuid4, workflowInfo } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
 import type { Assignment } from '../model/plan.js';
-import type { Poller } from '../model/poller.js';
 import type { Schedule } from '../model/schedule.js';
-import { OWN_POLLS, requireOwnPolls, watchLengthMs, type Handback, type WatchReceipt } from '../model/watch.js';
+import {
+  OWN_POLLS,
+  requireOwnPolls,
+  watchLengthMs,
+  type Handback,
+  type WatchOrder,
+  type WatchReceipt,
+} from '../model/watch.js';
 import { MINUTE } from '../model/window.js';
 import { configRefOf, type Inbox } from './controls.js';
 
@@ -16,14 +22,14 @@ const local = proxyLocalActivities<Activities>({ startToCloseTimeout: '30s', ret
 /** Resolves with nothing if the worker does not take it. The workflow then makes the next polls itself. */
 export async function beginWatch(
   assignment: Assignment,
-  poller: Poller,
+  { poller, status }: Pick<WatchOrder, 'poller' | 'status'>,
   inbox: Inbox,
 ): Promise<WatchReceipt | undefined> {
   const { device, plan } = assignment;
   const names = { id: uuid4().slice(0, 13), workflowId: workflowInfo().workflowId, device, connector: plan.name };
   inbox.handbacks.length = 0;
   const answer = await local
-    .beginWatch({ ...names, config: configRefOf(assignment), schedule: plan.schedule, poller })
+    .beginWatch({ ...names, config: configRefOf(assignment), schedule: plan.schedule, poller, status })
     .catch(() => OWN_POLLS.usually);
   if (typeof answer !== 'number') return answer;
   requireOwnPolls(poller, answer);

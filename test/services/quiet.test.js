@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { listWatched } from '#pollard/control/executions';
 import { Client, Connection } from '@temporalio/client';
 import { idsOf, reply, serve } from '../support/api.js';
 import { ccfDevice, CURSOR_PAGING, poller, SINCE_UNTIL } from '../support/configs.js';
@@ -45,7 +46,8 @@ test('quiet connectors', async (t) => {
 
   const connection = await Connection.connect({ address });
   t.after(() => connection.close());
-  const { workflow } = new Client({ connection });
+  const client = new Client({ connection });
+  const { workflow } = client;
   const describe = (name) => workflow.getHandle(`connector/${name}`).describe();
   const signal = (name, to = 'saas/log') => workflow.getHandle(`connector/${to}`).signal(name);
   const terminate = (id) => workflow.getHandle(id).terminate();
@@ -75,6 +77,17 @@ test('quiet connectors', async (t) => {
     const [row, [{ collected, gaps }]] = await Promise.all([status(), project.json('coverage', 'saas/log')]);
     assert.deepEqual([row.state, row.lastError, collected.length, gaps], ['running', null, 1, []]);
     for (const time of [row.cursor, collected[0].to]) assert.ok(Date.parse(time) > before.memo.status.cursor);
+  });
+
+  await t.test('have their status in the roster, where that of many is read', async () => {
+    const before = await eventually(async () => [await memo()].find(({ watch }) => watch));
+    const { memo: listed } = await eventually(async () => {
+      const execution = (await listWatched({ client })).get('connector/saas/log');
+      return execution?.memo.status.cursor > before.cursor && execution;
+    });
+    const { state, counts, commands, coverage, cursor } = listed.status;
+    assert.deepEqual([state, counts, commands], ['running', before.counts, before.commands]);
+    assert.equal(coverage.collected[0].to, cursor);
   });
 
   await t.test('are not watched if a request cannot be made twice: its token changes, or it has no times', async () => {
@@ -130,6 +143,7 @@ test('quiet connectors', async (t) => {
     await polls(2);
     await signal('disable');
     await eventually(async () => (await memo()).state === 'disabled');
+    await eventually(async () => !(await listWatched({ client })).has('connector/saas/log'));
     const count = calls().length;
     emit(4);
     await sleep(1200);
