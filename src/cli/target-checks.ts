@@ -31,6 +31,10 @@ export async function testTargets(devices: Device[], isJson: boolean | undefined
 
 export async function* checkTargets(devices: Device[]): AsyncGenerator<TargetCheck> {
   const [connections, services] = [new Connections(), localServices()];
+  const all = devices.flatMap(({ routing }) => routing.targets);
+  const ids = new Map(all.map(({ name, id }) => [name, id]));
+  // A reference that names the tenant makes several targets of one name.
+  const own = new Set(all.filter(({ name, id }) => ids.get(name) !== id).map(({ name }) => name));
   const tried = new Set<string>();
   try {
     for (const { name: device, tenant, connectors, routing, secrets } of devices) {
@@ -38,10 +42,11 @@ export async function* checkTargets(devices: Device[]): AsyncGenerator<TargetChe
         const stream = { device, tenant, connector, streamName, http: { ...services, secrets } };
         for (const target of routing.targets) {
           const variant = target.variantFor?.(stream);
-          const key = JSON.stringify([target.name, variant]);
+          const key = JSON.stringify([target.id, variant]);
           if (tried.has(key)) continue;
           tried.add(key);
-          const whose = variant === undefined ? { device: null, connector: null } : { device, connector };
+          const isShared = variant === undefined && !own.has(target.name);
+          const whose = isShared ? { device: null, connector: null } : { device, connector };
           const { ok, message } = await check(target, connections, stream);
           yield { target: target.name, ...whose, ok, message: oneLine(secrets.scrub(message)).replace(/\.?$/, '.') };
         }

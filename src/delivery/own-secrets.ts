@@ -1,5 +1,5 @@
-// A target whose references hold `{{_ingest.…}}`, as for a token of each tenant's own. It stands for one target for each
-// value, which is compiled when it is first written to. So a secret that is missing stops only those who need it.
+// A target whose references name the connector or the table, as for a token of each table's own. It stands for one target
+// for each value, which is compiled when it is written to. The names of devices and tenants alone are filled in earlier.
 import { randomUUID } from 'node:crypto';
 import { mapStrings } from '../json/value.js';
 import { Failure, messageOf } from '../model/failure.js';
@@ -15,14 +15,14 @@ const inReference = replacing(/[^\p{L}\p{N} ._@+-]|^\./gu, 200);
 const STAND_IN = 'https://unresolved.invalid';
 
 /** Gives the value of one reference, or reports why there is none. */
-export type Resolve = (reference: string, scope: Scope) => unknown;
+export type Resolve = (reference: string, scope: Scope) => Promise<string | undefined>;
 
 export function compileTarget(
   type: TargetType,
   properties: unknown,
   site: TargetSite,
   scope: Scope,
-  resolve: Resolve = (reference) => reference,
+  resolve?: Resolve,
 ): Target | undefined {
   const errorsBefore = scope.errorCount;
   const references = new Map<string, Template>();
@@ -43,11 +43,13 @@ export function compileTarget(
 
   async function compileFor(ingest: Ingest): Promise<Target> {
     const own = Scope.root();
-    const values = new Map<string, string>();
+    const values = new Map<string, string | undefined>();
     for (const [reference, template] of references)
-      values.set(reference, String(await resolve(template.render(ingest), own)));
+      values.set(reference, await resolve?.(template.render(ingest), own));
     const filled = mapStrings(properties, (text) => text.replace(REFERENCE, (reference) => values.get(reference)!));
-    const target = own.errorCount === 0 ? type.compile(filled, site, own) : undefined;
+    const target = [...values.values()].every((value) => value !== undefined)
+      ? type.compile(filled, site, own)
+      : undefined;
     if (target && own.errorCount === 0) return target;
     const message = `it ${own.problems.map((problem) => problem.message).join(' ')}`;
     throw new Failure(message, { kind: 'config', summary: 'no secret of its own' });

@@ -3,11 +3,12 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { isObject, mapValues } from '../json/value.js';
+import { isObject, mapValues, type JsonObject } from '../json/value.js';
 import { codeOf } from '../model/failure.js';
+import { MASK } from '../model/secrets.js';
 import { textAs } from '../schema/fields.js';
 import type { Scope } from '../schema/scope.js';
-import { folded } from '../schema/spelling.js';
+import { folded, lookUp } from '../schema/spelling.js';
 
 const PEM_BLOCK = /-----BEGIN ([A-Z\d ]+)-----([^]*?)-----END \1-----/g;
 const PEM_PROPERTY = /^(ca|cert|key)(_?file|_?name)?$/;
@@ -92,10 +93,26 @@ export function withPemFiles<Properties>(properties: Properties, baseDir: string
   return mapValues(properties, (block, name) => {
     if (folded(name) !== 'tls' || !isObject(block)) return block;
     return mapValues(block, (value, key) => {
-      const isFile = PEM_PROPERTY.test(folded(key)) && typeof value === 'string' && !/-----|^\$\w*\{/.test(value);
+      const isFile = namesFile(key, value) && !/^\$\w*\{/.test(value);
       return isFile ? pemFile(value.trim(), baseDir, scope.at(name, key)) : value;
     });
   }) as Properties;
+}
+
+/** For a save over HTTP, which must not reach the worker's files. A reference may stand for the name of one. */
+export function refuseNewPemFiles(stored: JsonObject, saved: JsonObject, scope: Scope): void {
+  for (const [name, block] of Object.entries(saved)) {
+    if (folded(name) !== 'tls' || !isObject(block)) continue;
+    for (const [key, value] of Object.entries(block)) {
+      const isNew =
+        namesFile(key, value) && !['', MASK].includes(value.trim()) && value !== lookUp(lookUp(stored, name), key);
+      if (isNew) scope.at(name, key).error('must be PEM text, since only a config file can name a file.');
+    }
+  }
+}
+
+function namesFile(key: string, value: unknown): value is string {
+  return PEM_PROPERTY.test(folded(key)) && typeof value === 'string' && !value.includes('-----');
 }
 
 /** The name is not repeated in the error, since it may be a key that has lost its PEM lines. */

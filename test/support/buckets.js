@@ -79,13 +79,15 @@ export async function minio(t) {
   await call('PutBucketVersioning', { VersioningConfiguration: { Status: 'Enabled' } });
 
   /** Every version of every object below `prefix`. */
-  async function objects(prefix) {
-    const { Versions = [], DeleteMarkers = [], IsTruncated } = await call('ListObjectVersions', { Prefix: prefix });
-    if (IsTruncated || DeleteMarkers.length > 0) throw new Error('There are too many objects, or one was deleted.');
+  async function objects(prefix, after) {
+    const page = await call('ListObjectVersions', { Prefix: prefix, ...after });
+    const { Versions = [], DeleteMarkers = [], NextKeyMarker: KeyMarker, NextVersionIdMarker: VersionIdMarker } = page;
+    if (DeleteMarkers.length > 0) throw new Error('An object was deleted.');
     const read = async (version) => Buffer.from(await (await call('GetObject', version)).Body.transformToByteArray());
-    return Promise.all(
+    const found = await Promise.all(
       Versions.map(async ({ Key, VersionId }) => ({ key: Key, body: await read({ Key, VersionId }) })),
     );
+    return page.IsTruncated ? [...found, ...(await objects(prefix, { KeyMarker, VersionIdMarker }))] : found;
   }
   return { endpoint, call, objects, properties: { bucket: 'logs', endpoint, ...KEYS } };
 }

@@ -6,7 +6,11 @@ import { gunzipSync } from 'node:zlib';
 import { checkTargets } from '#pollard/cli/target-checks';
 import { resendAll } from '#pollard/cli/resend';
 import { eventTimeOf } from '#pollard/delivery/event-time';
+import { redacted } from '#pollard/config/redaction';
+import { refuseNewPemFiles } from '#pollard/http/tls';
+import { scalarAt } from '#pollard/json/field';
 import { JsonPath } from '#pollard/json/path';
+import { Scope } from '#pollard/schema/scope';
 import { numbered, reply, serve } from '../support/api.js';
 import { serveBytes } from '../support/buckets.js';
 import { privateAuthority } from '../support/certificates.js';
@@ -34,6 +38,28 @@ test('reads a time in any usual form, and else falls back on the usual fields', 
   for (const at of [null, 0, '', 'soon', '0001-01-01T00:00:00Z', {}, 1e300]) {
     assert.equal(timeOf({ at, '@timestamp': 1, TimeGenerated: TIME }), TIME, JSON.stringify(at));
     assert.equal(timeOf({ at }), undefined);
+  }
+});
+
+test('finds a field without parsing, whatever stands before it', () => {
+  const decoys = [{ at: 1 }, [{ at: 1 }, 'at'], 'at', '"at":1}', '\\', '{[', {}, [], null, 'Zoë'];
+  for (const [before, indent] of decoys.flatMap((decoy) => [
+    [decoy, 0],
+    [decoy, 2],
+  ])) {
+    for (const at of [1.5, 'a"b\\', '', {}]) {
+      const json = Buffer.from(JSON.stringify({ before, in: { before, at }, after: { at: 2 } }, null, indent));
+      const find = (...keys) =>
+        scalarAt(
+          json,
+          keys.map((key) => Buffer.from(key)),
+        );
+      assert.deepEqual(
+        [find('in', 'at'), find('at')],
+        [typeof at === 'object' ? undefined : `${at}`, undefined],
+        `${json}`,
+      );
+    }
   }
 });
 
@@ -79,20 +105,27 @@ test('a name stays text in an index, a URL and a header', async (t) => {
   assert.deepEqual([url, headers['x-org']], [`/in/${encodeURIComponent(tenant)}`, 'Zo%C3%AB "/../?a=1']);
 });
 
-test('each tenant sends with a token of its own, and one that has none stops alone', async (t) => {
+test('each table is sent with a token of its own, and one that has none holds the cursor', async (t) => {
   const splunk = await serve(t, () => ({ code: 0 }));
-  const { deliver } = await courier(t, {
-    ...splunkAt(splunk, {}, '$secret{store=files,ref={{_ingest.tenant}}}'),
+  const config = {
+    ...splunkAt(splunk, {}, '$secret{store=files,ref={{_ingest.connector}}-{{_ingest.table}}}'),
     credentials: [{ name: 'files', type: 'local', properties: { path: 'tokens' } }],
-    files: { 'tokens/acme': 'token-of-acme\n', 'tokens/globex': 'token-of-globex' },
+  };
+  const { deliver } = await courier(t, {
+    ...config,
+    files: { 'tokens/audit-A': 'token-a\n', 'tokens/audit-B': 'token-b' },
   });
-  const missing = await deliver(numbered(0, 1), { tenant: 'initech' }).catch((error) => error);
-  assert.match(missing.message, /Target "out" .*ref=initech/);
-  for (const tenant of ['acme', 'globex', 'acme']) await deliver(numbered(0, 1), { tenant });
+  await deliver(numbered(0, 3), { tables: ['A', 'B', 'A'] });
   assert.deepEqual(
-    splunk.calls.map(({ headers }) => headers.authorization),
-    ['Splunk token-of-acme', 'Splunk token-of-globex', 'Splunk token-of-acme'],
+    splunk.calls.map(({ headers, body }) => [headers.authorization, body.match(/"id":\d/g).join()]),
+    [
+      ['Splunk token-a', '"id":0,"id":2'],
+      ['Splunk token-b', '"id":1'],
+    ],
   );
+  assert.match((await deliver(numbered(0, 1), { tables: ['C'] })).failure.message, /Target "out" .*ref=audit-C/);
+  const { devices } = await load(t, { devices: [ccfDevice(poller(splunk.url))], ...config });
+  assert.equal(devices[0].config.shared.credentials.length, 1);
 });
 
 test('http logs in with client credentials, renews a refused token, and compresses only the events', async (t) => {
@@ -158,4 +191,20 @@ test('checks each target once, with no event, and says which fail', async (t) =>
   );
   assert.match(rows[1].message, /403.*Splunk \*\*\*/);
   assert.ok(calls.every(({ body }) => body === ''));
+});
+
+test('a private key is never shown, and a save over HTTP can name no new file', async () => {
+  const tls = { ca: 'ca.pem', key: '-----BEGIN PRIVATE KEY-----', passphrase: 'open sesame' };
+  for (const type of ['ccf', 'timeseries', 'graph'])
+    assert.deepEqual((await redacted({ entry: { type, properties: { tls } } })).properties.tls, {
+      ca: 'ca.pem',
+      key: '***',
+      passphrase: '***',
+    });
+  const scope = Scope.root();
+  refuseNewPemFiles({ tls }, { TLS: { ...tls, key: '***', cert_file: 'other.pem' } }, scope);
+  assert.deepEqual(
+    scope.problems.map(({ field }) => field),
+    ['TLS.cert_file'],
+  );
 });

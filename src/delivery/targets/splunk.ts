@@ -65,7 +65,7 @@ export const splunkTarget = defineTarget(properties, (given) => {
     })),
   );
   const ackTimeoutMs = given.use_ack ? given.ack_timeout * SECOND : undefined;
-  // A time in the envelope would win over the one that Splunk has been asked to find.
+  // With this query, Splunk is to find the time in the event itself.
   const isTimed = !given.endpoints.some(({ endpoint }) => /[?&]auto_extract_timestamp=(true|1)/i.test(endpoint));
 
   /** What the config does not give is left out, so that the token's own applies. */

@@ -11,7 +11,8 @@ import { blamesDocument, describeItem, type BulkItem, type ElasticClient } from 
 const ADDED_BYTES = 120;
 /** The cluster's own templates make data streams of these, and would put in the time of arrival without a word. */
 const DATA_STREAM_NAME = /^(logs|metrics|synthetics|traces)-.*-/;
-const LACKS_TIMESTAMP = /timestamp field \[@timestamp\] is missing|field \[@timestamp\] but got \[0\]/;
+/** As Elasticsearch and OpenSearch word it. */
+const LACKS_TIMESTAMP = /timestamp field \[@timestamp\] is missing|must contain a single-valued timestamp field/;
 const SET_ASIDE = 'The data stream has refused it, and keeps the reason in its failure store.';
 
 export interface Indexing {
