@@ -58,7 +58,9 @@ export class Watch {
     let polls = 0;
     try {
       for (; polls === 0 || poller.dueAt < until; polls++) {
-        await sleep(Math.max(poller.dueAt - Date.now(), 0), undefined, { signal });
+        // A timer may fire a millisecond early, and a poll that is ahead of its phase would be followed too soon.
+        do await sleep(Math.max(poller.dueAt - Date.now(), 0), undefined, { signal });
+        while (Date.now() < poller.dueAt);
         if (!(await this.#isPollEmpty())) break;
         this.sighting = this.#sight();
       }

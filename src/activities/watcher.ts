@@ -172,9 +172,12 @@ export class Watcher {
       watches,
       Array.from(this.#running.values(), ({ order }) => order),
     );
+    const workflows = new Set(watches.map(({ order }) => order.workflowId));
+    // Temporal may have this roster in place of the last before it says so.
+    for (const id of this.#recorded.workflows) if (!workflows.has(id)) this.#recorded.workflows.delete(id);
     this.#isOutdated = false;
     await this.#call(({ activity }) => activity.heartbeat(this.#activity, roster));
-    this.#recorded = { workflows: new Set(watches.map(({ order }) => order.workflowId)), at };
+    this.#recorded = { workflows, at };
     for (const resolve of this.#awaitingHeartbeat.splice(0, newcomers)) resolve(true);
   }
 
