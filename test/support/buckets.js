@@ -53,6 +53,7 @@ export async function mockBucket(t) {
 
 /** Has the bucket `logs`, which keeps versions, so that an object that was written twice shows. */
 export async function minio(t) {
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
   const sdk = await import('@aws-sdk/client-s3');
   const [port, cleanups] = [await freePort(), []];
   const { dir } = new Folder({ after: (cleanup) => cleanups.push(cleanup) });

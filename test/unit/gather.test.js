@@ -15,7 +15,7 @@ function backlog({ windows = 3, change = () => {}, asked = [], ...options } = {}
       const id = 10 + from * 2 + index;
       asked.push(id);
       const page = { ...pageOf(numbered(id, id + 1), index === 1), position: index === 1 ? null : { index: 1 } };
-      yield { ...page, ...(await change(id)) };
+      yield { ...page, ...(await Promise.resolve(change(id))) };
     }
   }
   const after = ({ to }) => (to < windows ? windowAt(to) : undefined);

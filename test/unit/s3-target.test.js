@@ -109,13 +109,13 @@ test('a page that answers 200 to anything is not taken for a store', async (t) =
 });
 
 test('bad properties are refused by line', async (t) => {
-  for (const [properties, why] of [
-    [{ bucket: 's3://logs/raw' }, /bucket must be the name of a bucket alone/],
-    [{ prefix: 'a/../b' }, /prefix must not have a part/],
-    [{ prefix: '{{_ingest.tennant}}' }, /prefix has a placeholder .*Did you mean "tenant"/],
-    [{ access_key_id: 'id' }, /secret_access_key is missing/],
-    [{ max_size: '5GB' }, /max_size must be at most 256MB/],
-    [{ compression: 'zstd' }, /compression .*zstd/],
+  for (const { why, ...properties } of [
+    { bucket: 's3://logs/raw', why: /bucket must be the name of a bucket alone/ },
+    { prefix: 'a/../b', why: /prefix must not have a part/ },
+    { prefix: '{{_ingest.tennant}}', why: /prefix has a placeholder .*Did you mean "tenant"/ },
+    { access_key_id: 'id', why: /secret_access_key is missing/ },
+    { max_size: '5GB', why: /max_size must be at most 256MB/ },
+    { compression: 'zstd', why: /compression .*zstd/ },
   ]) {
     const targets = [{ name: 'archive', type: 's3', properties: { bucket: 'logs', ...properties } }];
     const { errors } = await load(t, { devices: [ccfDevice(poller('https://api.example.com'))], targets });
