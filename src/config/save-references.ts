@@ -2,7 +2,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { mapStrings, type Key } from '../json/value.js';
+import { mapStrings, textOf, type Key } from '../json/value.js';
 import { isSecretName } from '../model/secrets.js';
 import type { Scope } from '../schema/scope.js';
 import { folded } from '../schema/spelling.js';
@@ -104,10 +104,10 @@ function objectionTo(wanted: Wanted, access: Access): string | undefined {
 function isPollardsOwn({ name, file }: Wanted, { stores, baseDir, dataDir }: Access): boolean {
   const settings = stores.flatMap(({ type, properties }) => (type === 'local' ? [] : Object.entries(properties)));
   if (file !== undefined) {
-    const logins = settings.flatMap(([key, value]) => (key.endsWith('_file') ? expanded(String(value)) : []));
+    const logins = settings.flatMap(([key, value]) => (key.endsWith('_file') ? expanded(textOf(value)) : []));
     return [dataDir, ...logins].some((own) => isInside(real(resolve(baseDir, own)), real(file)));
   }
-  const logins = settings.flatMap(([key, value]) => (isSecretName(key) ? referencesIn(String(value)) : []));
+  const logins = settings.flatMap(([key, value]) => (isSecretName(key) ? referencesIn(textOf(value)) : []));
   const variable = /^env:(.*)/s.exec(name)?.[1] ?? '';
   return OWN_VARIABLES.test(variable) || logins.some(({ selector }) => folded(selector) === folded(variable));
 }

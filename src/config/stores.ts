@@ -14,20 +14,12 @@ export const REMOTE_TYPES = {
   awssecretsmanager: awsSecretsManager,
 };
 
-/** Its keys are in the order in which released configs were sealed, so that their revisions stay the same. */
-function entryOf<Type extends string, Properties extends z.ZodType>(type: Type, properties: Properties) {
-  return z.strictObject({
-    id: z
-      .number()
-      .optional()
-      .describe('Lets `$secret{id=N}` name this store. The path of a local one is then the file.'),
-    name,
-    description: z.string().optional(),
-    type: z.literal(type),
-    status: z.boolean().default(true),
-    properties,
-  });
-}
+const naming = {
+  id: z.number().optional().describe('Lets `$secret{id=N}` name this store. The path of a local one is then the file.'),
+  name,
+  description: z.string().optional(),
+};
+const status = z.boolean().default(true);
 
 const localProperties = z.strictObject({
   path: z
@@ -38,10 +30,10 @@ const localProperties = z.strictObject({
 });
 
 export const storeEntry = z.discriminatedUnion('type', [
-  entryOf('local', localProperties.prefault({})),
-  entryOf('hashicorpvault', hashicorpVault.properties),
-  entryOf('azurevault', azureKeyVault.properties),
-  entryOf('awssecretsmanager', awsSecretsManager.properties),
+  z.strictObject({ ...naming, type: z.literal('local'), status, properties: localProperties.prefault({}) }),
+  z.strictObject({ ...naming, type: z.literal('hashicorpvault'), status, properties: hashicorpVault.properties }),
+  z.strictObject({ ...naming, type: z.literal('azurevault'), status, properties: azureKeyVault.properties }),
+  z.strictObject({ ...naming, type: z.literal('awssecretsmanager'), status, properties: awsSecretsManager.properties }),
 ]);
 
 export type Store = z.output<typeof storeEntry>;
