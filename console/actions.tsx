@@ -26,7 +26,15 @@ export function ActionButton(props: { name: ActionName; order: Order; label?: st
 }
 
 /** `range` is what the question proposes. */
-export function Actions({ order, names, range }: { order: Order; names: ActionName[]; range?: IsoRange }): VNode | null {
+export function Actions({
+  order,
+  names,
+  range,
+}: {
+  order: Order;
+  names: ActionName[];
+  range?: IsoRange;
+}): VNode | null {
   const [question, setQuestion] = useState<Question>();
   if (useContext(SessionContext).me.scope === 'read') return null;
   return (
@@ -41,7 +49,9 @@ export function Actions({ order, names, range }: { order: Order; names: ActionNa
           <ActionButton key={index} name={name} order={order} />
         ),
       )}
-      {question && <RangeDialog question={question} order={order} range={range} onClose={() => setQuestion(undefined)} />}
+      {question && (
+        <RangeDialog question={question} order={order} range={range} onClose={() => setQuestion(undefined)} />
+      )}
     </div>
   );
 }

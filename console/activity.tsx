@@ -69,10 +69,17 @@ export function Activity({ onEnd, children }: { onEnd(): void; children: Compone
               {!isRunning(entry) ? (
                 <button onClick={() => setEntries((all) => all.filter(({ key }) => key !== entry.key))}>Dismiss</button>
               ) : (
-                entry.action && ['verify', 'resend'].includes(entry.name) && <button onClick={() => cancel(entry)}>Cancel</button>
+                entry.action &&
+                ['verify', 'resend'].includes(entry.name) && <button onClick={() => cancel(entry)}>Cancel</button>
               )}
             </div>
-            {isRunning(entry) && <progress key={typeof entry.action?.share} aria-label="Progress" value={entry.action?.share ?? undefined} />}
+            {isRunning(entry) && (
+              <progress
+                key={typeof entry.action?.share}
+                aria-label="Progress"
+                value={entry.action?.share ?? undefined}
+              />
+            )}
             {entry.error && <p class="bad">{entry.error}</p>}
             {entry.action?.outcomes && <Outcomes outcomes={entry.action.outcomes} />}
           </div>

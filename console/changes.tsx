@@ -16,7 +16,13 @@ export function ChangesPage(): VNode {
       <div class="card">
         <Table
           head={['When (UTC)', 'Who', 'What', 'Outcome']}
-          rows={entries.map(({ time, who, what, outcome }) => [`${time} ${what}`, moment(time), who, <code>{what}</code>, outcome])}
+          rows={entries.map(({ time, who, what, outcome }) => [
+            `${time} ${what}`,
+            moment(time),
+            who,
+            <code>{what}</code>,
+            outcome,
+          ])}
         />
       </div>
     </Dated>

@@ -31,7 +31,11 @@ export function ConnectorPage({ parameters }: { parameters: Parameters }): VNode
               <h1>{name}</h1>
               <State state={dossier.status.state} />
             </div>
-            <Actions order={order} range={isoRangeOf(range)} names={['restart', isParked ? 'enable' : 'disable', 'replay', 'verify']} />
+            <Actions
+              order={order}
+              range={isoRangeOf(range)}
+              names={['restart', isParked ? 'enable' : 'disable', 'replay', 'verify']}
+            />
           </div>
           <Notices dossier={dossier} />
           <Facts status={dossier.status} />
@@ -51,7 +55,9 @@ export function ConnectorPage({ parameters }: { parameters: Parameters }): VNode
 }
 
 function Notices({ dossier: { status, late } }: { dossier: Dossier }): VNode {
-  const lateness = late && `The lookback of ${duration(late.lookbackSeconds)} has found ${counted(late.events, 'late event')}, up to ${duration(late.longestSeconds)} late.`;
+  const lateness =
+    late &&
+    `The lookback of ${duration(late.lookbackSeconds)} has found ${counted(late.events, 'late event')}, up to ${duration(late.longestSeconds)} late.`;
   const notices = [
     [status.lastError, status.state === 'failing' ? 'present' : 'past'],
     [status.warning, 'past'],
@@ -137,8 +143,14 @@ function Download({ name, range }: { name: string; range: IsoRange }): VNode {
   }
   return (
     <>
-      {problem && <span class="bad" role="alert">{problem}</span>}
-      <button onClick={() => void download().catch((error: unknown) => setProblem(messageOf(error)))}>Report as CSV</button>
+      {problem && (
+        <span class="bad" role="alert">
+          {problem}
+        </span>
+      )}
+      <button onClick={() => void download().catch((error: unknown) => setProblem(messageOf(error)))}>
+        Report as CSV
+      </button>
     </>
   );
 }

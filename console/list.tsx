@@ -20,7 +20,8 @@ export function List({ overview, filter, sort }: { overview: Overview; filter: F
   useEffect(() => setChosen([]), [JSON.stringify(filter)]);
   const names = chosen === 'all' ? rows.map(nameOf) : chosen;
   const count = chosen === 'all' ? matching : chosen.length;
-  const toggle = (name: string): void => setChosen(names.includes(name) ? names.filter((each) => each !== name) : [...names, name]);
+  const toggle = (name: string): void =>
+    setChosen(names.includes(name) ? names.filter((each) => each !== name) : [...names, name]);
   const sorter = (title: string, key: string, kind?: string): VNode => (
     <th class={kind} aria-sort={key !== (sort ?? 'trouble') ? undefined : kind ? 'descending' : 'ascending'}>
       <button onClick={() => change({ sort: key, offset: undefined })}>{title}</button>
@@ -56,7 +57,11 @@ export function List({ overview, filter, sort }: { overview: Overview; filter: F
         </div>
       )}
       {rows.length === 0 ? (
-        <p class="empty">{overview.totals.connectors > 0 || filter.tenant || filter.tag ? 'No connector matches.' : 'No connector has been started.'}</p>
+        <p class="empty">
+          {overview.totals.connectors > 0 || filter.tenant || filter.tag
+            ? 'No connector matches.'
+            : 'No connector has been started.'}
+        </p>
       ) : (
         <table>
           <thead>
@@ -93,7 +98,10 @@ export function List({ overview, filter, sort }: { overview: Overview; filter: F
           <button disabled={offset === 0} onClick={() => change({ offset: String(Math.max(offset - PAGE_SIZE, 0)) })}>
             Previous
           </button>
-          <button disabled={offset + rows.length >= matching} onClick={() => change({ offset: String(offset + rows.length) })}>
+          <button
+            disabled={offset + rows.length >= matching}
+            onClick={() => change({ offset: String(offset + rows.length) })}
+          >
             Next
           </button>
         </nav>
@@ -102,10 +110,24 @@ export function List({ overview, filter, sort }: { overview: Overview; filter: F
   );
 }
 
-function Choice({ name, label, options, value }: { name: string; label: string; options: string[]; value?: string }): VNode | null {
+function Choice({
+  name,
+  label,
+  options,
+  value,
+}: {
+  name: string;
+  label: string;
+  options: string[];
+  value?: string;
+}): VNode | null {
   if (options.length === 0 && !value) return null;
   return (
-    <select aria-label={label} value={value ?? ''} onChange={(event) => change({ [name]: event.currentTarget.value, offset: undefined })}>
+    <select
+      aria-label={label}
+      value={value ?? ''}
+      onChange={(event) => change({ [name]: event.currentTarget.value, offset: undefined })}
+    >
       <option value="">Any {name}</option>
       {[...new Set([...options, value ?? []].flat())].map((option) => (
         <option key={option} value={option}>
@@ -116,7 +138,15 @@ function Choice({ name, label, options, value }: { name: string; label: string; 
   );
 }
 
-function Row({ row, isChosen, onToggle }: { row: OverviewRow; isChosen: boolean; onToggle(name: string): void }): VNode {
+function Row({
+  row,
+  isChosen,
+  onToggle,
+}: {
+  row: OverviewRow;
+  isChosen: boolean;
+  onToggle(name: string): void;
+}): VNode {
   const name = nameOf(row);
   const notes = [
     row.missingSeconds > 0 && `${duration(row.missingSeconds)} missing`,

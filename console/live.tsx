@@ -52,7 +52,8 @@ export function useNews<Value>(path: string): News<Value> {
   // A row that moves up or down the table loses the focus on its way.
   const focused = document.activeElement;
   useLayoutEffect(() => {
-    if (focused instanceof HTMLElement && document.activeElement === document.body) focused.focus({ preventScroll: true });
+    if (focused instanceof HTMLElement && document.activeElement === document.body)
+      focused.focus({ preventScroll: true });
   }, [news]);
   return news;
 }
@@ -67,7 +68,13 @@ export function Dated({ news, children }: { news: News<unknown>; children?: Comp
   const { shownAt, heardAt, error } = news;
   const why = error === undefined ? 'Pollard does not answer.' : messageOf(error);
   if (shownAt === undefined || heardAt === undefined)
-    return error === undefined ? <p class="empty">Loading…</p> : <p class="banner" role="alert">{why}</p>;
+    return error === undefined ? (
+      <p class="empty">Loading…</p>
+    ) : (
+      <p class="banner" role="alert">
+        {why}
+      </p>
+    );
 
   const isStale = error !== undefined || now - heardAt > STALE_AFTER_MS;
   return (

@@ -43,7 +43,11 @@ export function OverviewPage({ parameters }: { parameters: Parameters }): VNode 
           <>
             <Totals totals={overview.totals} />
             {overview.problemCount > 0 && <Problems overview={overview} scope={{ tenant, tag }} />}
-            <List overview={overview} filter={{ search, state, tenant, tag, problem } as Filter} sort={parameters.sort} />
+            <List
+              overview={overview}
+              filter={{ search, state, tenant, tag, problem } as Filter}
+              sort={parameters.sort}
+            />
           </>
         )}
       </Dated>

@@ -23,7 +23,11 @@ export function Section(props: { title: string; tools?: ComponentChildren; child
 }
 
 /** On a narrow screen each row becomes a block, and each cell shows its column's name. */
-export function Table(props: { head: string[]; numeric?: string[]; rows: [key: string, ...cells: ComponentChildren[]][] }): VNode {
+export function Table(props: {
+  head: string[];
+  numeric?: string[];
+  rows: [key: string, ...cells: ComponentChildren[]][];
+}): VNode {
   const { head, numeric = [], rows } = props;
   const classOf = (title: string): string | undefined => (numeric.includes(title) ? 'figure' : undefined);
   return (

@@ -19,27 +19,44 @@ interface Props {
 export function Gaps({ dossier: { coverage }, order, tools }: Props & { tools: VNode }): VNode | null {
   if (!coverage) return null;
   const { gaps } = coverage;
-  const all = gaps.length > 1 && <ActionButton name="replay" order={{ ...order, gaps: true }} label="Replay all gaps" />;
+  const all = gaps.length > 1 && (
+    <ActionButton name="replay" order={{ ...order, gaps: true }} label="Replay all gaps" />
+  );
   return (
-    <Section title="Gaps" tools={<div class="buttons">{all}{tools}</div>}>
+    <Section
+      title="Gaps"
+      tools={
+        <div class="buttons">
+          {all}
+          {tools}
+        </div>
+      }
+    >
       {gaps.length === 0 ? (
-        <p class="muted">{coverage.collected[0] ? `None since ${moment(coverage.collected[0].from)} UTC.` : 'Nothing is collected yet.'}</p>
+        <p class="muted">
+          {coverage.collected[0]
+            ? `None since ${moment(coverage.collected[0].from)} UTC.`
+            : 'Nothing is collected yet.'}
+        </p>
       ) : (
         <Table
           head={['Time (UTC)', 'Length', 'Reason', 'Do']}
           numeric={['Do']}
-          rows={gaps.toReversed().slice(0, MOST_GAPS).map(({ cause, detail, ...gap }) => [
-            gap.from,
-            span(gap),
-            lengthOf(gap),
-            detail ? `${cause}: ${detail}` : cause,
-            <div class="buttons">
-              <button aria-label={`Zoom to ${span(gap)}`} onClick={() => zoomTo(windowOf(gap), 3)}>
-                Zoom
-              </button>
-              <ActionButton name="replay" order={{ ...order, ...gap }} about={span(gap)} />
-            </div>,
-          ])}
+          rows={gaps
+            .toReversed()
+            .slice(0, MOST_GAPS)
+            .map(({ cause, detail, ...gap }) => [
+              gap.from,
+              span(gap),
+              lengthOf(gap),
+              detail ? `${cause}: ${detail}` : cause,
+              <div class="buttons">
+                <button aria-label={`Zoom to ${span(gap)}`} onClick={() => zoomTo(windowOf(gap), 3)}>
+                  Zoom
+                </button>
+                <ActionButton name="replay" order={{ ...order, ...gap }} about={span(gap)} />
+              </div>,
+            ])}
         />
       )}
       {gaps.length > MOST_GAPS && <p class="muted">… and {counted(gaps.length - MOST_GAPS, 'earlier gap')}</p>}
@@ -74,7 +91,15 @@ export function LastFailure({ dossier: { status, lastFailure } }: Pick<Props, 'd
   const { at, message, request } = lastFailure;
   const isOver = status.lastSuccessAt !== null && status.lastSuccessAt > at;
   return (
-    <Section title="Last failure" tools={<span class="muted">{isOver && 'Over. '}{moment(at)} UTC, {ago(at)}</span>}>
+    <Section
+      title="Last failure"
+      tools={
+        <span class="muted">
+          {isOver && 'Over. '}
+          {moment(at)} UTC, {ago(at)}
+        </span>
+      }
+    >
       <p class={isOver ? 'muted' : 'bad'}>{message}</p>
       {request && <pre>{request}</pre>}
     </Section>
@@ -87,13 +112,16 @@ export function Outages({ dossier: { outages } }: Pick<Props, 'dossier'>): VNode
     <Section title="Outages">
       <Table
         head={['Time (UTC)', 'Length', 'Cause', 'Outcome']}
-        rows={outages.toReversed().slice(0, MOST_OUTAGES).map((outage) => [
-          outage.from,
-          span(outage),
-          lengthOf(outage),
-          outage.cause,
-          outage.madeGood ? <span class="muted">made good</span> : <span class="warn">not made good yet</span>,
-        ])}
+        rows={outages
+          .toReversed()
+          .slice(0, MOST_OUTAGES)
+          .map((outage) => [
+            outage.from,
+            span(outage),
+            lengthOf(outage),
+            outage.cause,
+            outage.madeGood ? <span class="muted">made good</span> : <span class="warn">not made good yet</span>,
+          ])}
       />
     </Section>
   );

@@ -9,7 +9,10 @@ export function SignIn({ notice, onAccepted }: { notice: string; onAccepted(toke
   /** A token is stored only once it has been accepted, so a bad one cannot lock the form away. */
   async function tryToken(token: string): Promise<void> {
     const odd = /[^!-~]/u.exec(token)?.[0].codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0');
-    if (odd) return setProblem(`That token was refused: it holds the character U+${odd}, which no token has. Copy it again as plain text.`);
+    if (odd)
+      return setProblem(
+        `That token was refused: it holds the character U+${odd}, which no token has. Copy it again as plain text.`,
+      );
     try {
       const me = await new Api(token).json<Me>('me');
       sessionStorage.setItem('token', token);

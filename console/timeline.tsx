@@ -38,14 +38,23 @@ export function Zoom({ range, asked }: ReturnType<typeof rangeIn>): VNode {
     <div class="buttons">
       <div class="joined">
         {Object.keys(SPANS).map((last) => (
-          <button key={last} aria-pressed={asked.from === `-${last}`} onClick={() => change({ last, from: undefined, to: undefined })}>
+          <button
+            key={last}
+            aria-pressed={asked.from === `-${last}`}
+            onClick={() => change({ last, from: undefined, to: undefined })}
+          >
             {last}
           </button>
         ))}
       </div>
       <div class="joined">
         {moves.map(([label, sign, shift, factor]) => (
-          <button key={label} aria-label={label} title={label} onClick={() => zoomTo({ from: range.from + shift, to: range.to + shift }, factor)}>
+          <button
+            key={label}
+            aria-label={label}
+            title={label}
+            onClick={() => zoomTo({ from: range.from + shift, to: range.to + shift }, factor)}
+          >
             {sign}
           </button>
         ))}
@@ -60,7 +69,13 @@ function placeOf(part: Window, { from, to }: Window): { left: string; width: str
   return { left: `min(${percent(part.from)}%, 100% - 4px)`, width: `${percent(part.to) - percent(part.from)}%` };
 }
 
-export function Strip({ coverage, range }: { coverage: Pick<CoverageJson, 'collected' | 'gaps'>; range: Window }): VNode {
+export function Strip({
+  coverage,
+  range,
+}: {
+  coverage: Pick<CoverageJson, 'collected' | 'gaps'>;
+  range: Window;
+}): VNode {
   const isIn = (part: IsoRange): boolean => Date.parse(part.from) < range.to && Date.parse(part.to) > range.from;
   const gaps = coverage.gaps.filter(isIn);
   const parts = [...coverage.collected.filter(isIn).map((part) => ({ ...part, cause: 'collected' })), ...gaps];
@@ -107,7 +122,13 @@ export function Timeline({ dossier, range }: { dossier: Dossier; range: Window }
         setDragged(undefined);
       }}
     >
-      <Chart title={`Events per ${unit}`} kind="events" bars={barsOf(({ events }) => events)} range={range} format={number} />
+      <Chart
+        title={`Events per ${unit}`}
+        kind="events"
+        bars={barsOf(({ events }) => events)}
+        range={range}
+        format={number}
+      />
       <Chart title="Lag" kind="lag" bars={barsOf(({ lagSeconds }) => lagSeconds)} range={range} format={duration} />
       <div class="caption">
         <h3>Coverage</h3>
@@ -130,7 +151,13 @@ interface Bar extends Window {
   value: number;
 }
 
-function Chart(props: { title: string; kind: string; bars: Bar[]; range: Window; format(value: number): string }): VNode {
+function Chart(props: {
+  title: string;
+  kind: string;
+  bars: Bar[];
+  range: Window;
+  format(value: number): string;
+}): VNode {
   const { title, kind, bars, range, format } = props;
   const most = bars.reduce((highest, { value }) => Math.max(highest, value), 0);
   const summary = bars.length > 0 ? `up to ${format(most)}` : 'none recorded in this range';

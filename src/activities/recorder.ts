@@ -138,7 +138,8 @@ function notePoll(facts: Facts, writer: HistoryWriter, report: PollReport, now: 
   facts.countedFrom ??= window?.from;
   facts.dueAt = now + nextPollInMs;
   // If the window begins later, the polls in between were another host's.
-  if (now - durationMs - dueAt > HELD_MS + MINUTE && window && window.from <= dueAt) beginOutage(facts, dueAt, 'not running');
+  if (now - durationMs - dueAt > HELD_MS + MINUTE && window && window.from <= dueAt)
+    beginOutage(facts, dueAt, 'not running');
   if (window) writer.count(now, 0, Math.max(now - (failure ? window.from : window.to), 0));
   if (failure) return beginOutage(facts, now - durationMs, failure.summary);
   endOutage(facts, now);
@@ -156,7 +157,12 @@ function noteLate(facts: Facts, events: Buffer[], window: Window, connector: Con
   const times = events.slice(0, MOST_TIMED).map((event) => eventTimeOf(event, event, connector.eventTime) ?? window.to);
   const longestMs = Math.max(foundAt - Math.max(Math.min(...times), window.from), 0);
   const { events: before = 0, longestMs: longestBefore = 0 } = facts.late ?? {};
-  facts.late = { events: before + events.length, longestMs: Math.max(longestMs, longestBefore), lookbackMs, lastAt: now };
+  facts.late = {
+    events: before + events.length,
+    longestMs: Math.max(longestMs, longestBefore),
+    lookbackMs,
+    lastAt: now,
+  };
   if (!isNearLookback({ longestMs, lookbackMs })) return undefined;
   const found = `The lookback found ${counted(events.length, 'event')} up to ${describeDuration(longestMs)} late`;
   return `${found}, and reaches back only ${describeDuration(lookbackMs)}. Raise lookback, or later ones will be missed.`;

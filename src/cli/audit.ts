@@ -15,6 +15,7 @@ const BRIEF = [
   'restart',
   'stop',
   'cursor',
+  'forget',
   'device save',
   'auth login',
   'job stop',

@@ -17,7 +17,12 @@ export const alertEntry = z.strictObject({
   status: z.boolean().default(true),
   properties: z.strictObject({
     url: httpUrl,
-    after: z.number().min(0).max(604_800).default(60).describe('Seconds for which a change must last before it is told.'),
+    after: z
+      .number()
+      .min(0)
+      .max(604_800)
+      .default(60)
+      .describe('Seconds for which a change must last before it is told.'),
     headers,
     tenants: z.array(name).optional().describe('Tell only of these tenants.'),
   }),

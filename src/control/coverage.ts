@@ -48,7 +48,8 @@ async function withReplays(cluster: Cluster, selector?: string): Promise<FoundCo
   const replayed = (await connectorsOf(cluster, replay ? [replay] : [])).filter(
     ({ member }) => member.name === (connector ?? member.name),
   );
-  const live = replayed.length > 0 && !(await findDevice(cluster, device)) ? [] : await findConnectors(cluster, selector);
+  const live =
+    replayed.length > 0 && !(await findDevice(cluster, device)) ? [] : await findConnectors(cluster, selector);
   const named = [...live, ...replayed];
   const keys = new Set(named.map(keyOf));
   return [...named, ...all.filter((found) => keys.has(keyOf(found)))];
@@ -91,7 +92,14 @@ export interface CoverageJson extends Pick<ConnectorCoverage, 'device' | 'tenant
   gaps: WithIsoTimes<Window & { cause: string; detail?: string }>[];
 }
 
-export function coverageAsJson({ device, tenant, connector, collected, gaps, openDeadLetters }: ConnectorCoverage): CoverageJson {
+export function coverageAsJson({
+  device,
+  tenant,
+  connector,
+  collected,
+  gaps,
+  openDeadLetters,
+}: ConnectorCoverage): CoverageJson {
   return {
     device,
     tenant,

@@ -5,7 +5,13 @@ import type { Facts, FailedRequest, PastPoll } from '../model/history.js';
 import { replayDeviceOf } from '../model/ids.js';
 import { HOUR, isoTime, MINUTE, SECOND, type Window } from '../model/window.js';
 import type { Cluster } from './cluster.js';
-import { coverageAsJson, withIsoTimes, type ConnectorCoverage, type CoverageJson, type WithIsoTimes } from './coverage.js';
+import {
+  coverageAsJson,
+  withIsoTimes,
+  type ConnectorCoverage,
+  type CoverageJson,
+  type WithIsoTimes,
+} from './coverage.js';
 import { findDevice, readConnector } from './directory.js';
 import { letterGroups } from './letters.js';
 import { latenessAsJson, outagesOf, type LatenessJson, type PastOutage } from './report.js';
@@ -42,7 +48,7 @@ export async function dossierOf(
   const { dataDir, keyring } = cluster;
   const name = `${status.device}/${status.connector}`;
   const size = Date.now() - range.from <= BY_MINUTE_MS ? MINUTE : HOUR;
-  const { facts, polls, slots } = History.reading(dataDir, (history) => ({
+  const { facts, polls, slots } = History.using(dataDir, (history) => ({
     facts: history?.facts(name) ?? { outages: [] },
     polls: history?.polls(name) ?? [],
     slots: history?.slots(name, size, range) ?? [],
@@ -56,7 +62,11 @@ export async function dossierOf(
     slots: slots.map(({ start, events, lagMs }) => {
       return { start: isoTime(start), events, lagSeconds: lagMs === null ? null : Math.round(lagMs / SECOND) };
     }),
-    polls: polls.map((poll) => ({ ...poll, endedAt: isoTime(poll.endedAt), window: poll.window && withIsoTimes(poll.window) })),
+    polls: polls.map((poll) => ({
+      ...poll,
+      endedAt: isoTime(poll.endedAt),
+      window: poll.window && withIsoTimes(poll.window),
+    })),
     outages: coverage ? outagesOf(coverage, facts, { from: 0, to: Infinity }).map(withIsoTimes) : [],
     lastFailure:
       lastFailure && keyring.canOpen(lastFailure.details)

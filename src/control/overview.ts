@@ -117,7 +117,8 @@ export function filtered(rows: Status[], coverage: ConnectorCoverage[], given: F
 
 /** Lower comes first. The rows come in the order of their names, and ties keep it. */
 const RANKS: Record<z.output<typeof listing>['sort'], (entry: Entry) => number> = {
-  trouble: ({ row, problems }) => (row.state === 'failing' ? 0 : problems.length > 0 ? 1 : 2 + STATES.indexOf(row.state)),
+  trouble: ({ row, problems }) =>
+    row.state === 'failing' ? 0 : problems.length > 0 ? 1 : 2 + STATES.indexOf(row.state),
   name: () => 0,
   lag: ({ row }) => -(row.lagSeconds ?? -1),
   events: ({ row }) => -row.events,
@@ -133,7 +134,8 @@ export function overviewOf(rows: Status[], coverage: ConnectorCoverage[], asked:
   const problems = problemsOf(entries);
   const matching = entries.filter(matcherOf(asked)).sort((a, b) => RANKS[sort](a) - RANKS[sort](b));
   // A list that has shrunk gives its last part, and not an empty one.
-  const offset = asked.offset < matching.length ? asked.offset : Math.max(Math.ceil(matching.length / limit) - 1, 0) * limit;
+  const offset =
+    asked.offset < matching.length ? asked.offset : Math.max(Math.ceil(matching.length / limit) - 1, 0) * limit;
   return {
     totals: {
       ...(states as Record<ConnectorState, number>),

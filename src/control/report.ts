@@ -38,32 +38,50 @@ export interface Report extends ConnectorCoverage {
 }
 
 /** `coverage` is that of the range. */
-export async function reportOn(dataDir: string, coverage: ConnectorCoverage[], options: ReportOptions): Promise<Report[]> {
+export async function reportOn(
+  dataDir: string,
+  coverage: ConnectorCoverage[],
+  options: ReportOptions,
+): Promise<Report[]> {
   const periods = periodsOf(options);
   if (periods.length * coverage.length > MOST_ROWS)
     throw new UserError('That report would have more than a million rows. Select fewer connectors, or count by day.');
   const lettersOf = await openLetterWindows(dataDir, options.range);
-  return History.reading(dataDir, (history) =>
+  return History.using(dataDir, (history) =>
     coverage.map((row) => {
       const name = `${row.device}/${row.connector}`;
       const facts = history?.facts(name) ?? { outages: [] };
       const slots = history?.slots(name, HOUR, options.range) ?? [];
-      const events = sumsBy(periods, slots.map(({ start, events: count }) => ({ time: start, count })));
+      const events = sumsBy(
+        periods,
+        slots.map(({ start, events: count }) => ({ time: start, count })),
+      );
       const letters = sumsBy(periods, lettersOf(row.device, row.connector));
       const oldest = Date.now() - KEPT_MS[HOUR]!;
       const counted = periods.map((period, index) => ({
         ...period,
-        events: period.from < oldest ? null : (events[index] ?? (period.to > (facts.countedFrom ?? Infinity) ? 0 : null)),
+        events:
+          period.from < oldest ? null : (events[index] ?? (period.to > (facts.countedFrom ?? Infinity) ? 0 : null)),
         openDeadLetters: letters[index] ?? 0,
         missingSeconds: Math.ceil(row.gaps.reduce((sum, gap) => sum + overlapMs(gap, period), 0) / SECOND),
       }));
       const openDeadLetters = counted.reduce((sum, period) => sum + period.openDeadLetters, 0);
-      return { ...row, openDeadLetters, periods: counted, outages: outagesOf(row, facts, options.range), late: facts.late };
+      return {
+        ...row,
+        openDeadLetters,
+        periods: counted,
+        outages: outagesOf(row, facts, options.range),
+        late: facts.late,
+      };
     }),
   );
 }
 
-function periodsOf({ range, by = range.to - range.from > 2 * DAY ? 'day' : 'hour', timezone }: ReportOptions): Window[] {
+function periodsOf({
+  range,
+  by = range.to - range.from > 2 * DAY ? 'day' : 'hour',
+  timezone,
+}: ReportOptions): Window[] {
   const periods: Window[] = [];
   // Counts are kept by the hours of UTC.
   let start = DateTime.fromMillis(range.from, { zone: by === 'day' ? timezone : 'UTC' }).startOf(by);
@@ -137,7 +155,8 @@ export function reportAsJson(report: Report): object {
 
 /** One row for each connector and period. */
 export function reportsAsCsv(reports: Report[], timezone: string): string {
-  const time = (ms: number): string => DateTime.fromMillis(ms, { zone: timezone }).toISO({ suppressMilliseconds: true })!;
+  const time = (ms: number): string =>
+    DateTime.fromMillis(ms, { zone: timezone }).toISO({ suppressMilliseconds: true })!;
   const rows = reports.flatMap(({ device, tenant, connector, periods, gaps, outages }) =>
     periods.map((period) => {
       const within = (ranges: (Window & { cause: string })[]): string =>
@@ -148,10 +167,22 @@ export function reportsAsCsv(reports: Report[], timezone: string): string {
       const { from, to, events, openDeadLetters, missingSeconds } = period;
       const isComplete = missingSeconds + openDeadLetters === 0 ? 'yes' : 'no';
       const notes = [within(gaps), within(outages.filter(({ madeGood }) => madeGood))];
-      return [device, tenant, connector, time(from), time(to), isComplete, events, openDeadLetters, missingSeconds, ...notes];
+      return [
+        device,
+        tenant,
+        connector,
+        time(from),
+        time(to),
+        isComplete,
+        events,
+        openDeadLetters,
+        missingSeconds,
+        ...notes,
+      ];
     }),
   );
-  const head = 'device tenant connector from to complete events open_dead_letters missing_seconds gaps outages_made_good';
+  const head =
+    'device tenant connector from to complete events open_dead_letters missing_seconds gaps outages_made_good';
   // A name that begins with = would run as a formula in a spreadsheet.
   return stringify([head.split(' '), ...rows], { escape_formulas: true, record_delimiter: 'windows' });
 }

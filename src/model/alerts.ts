@@ -63,7 +63,10 @@ export function incidentsAfter(
     return { ...trouble, since: earlier?.since ?? now, told };
   });
   const ended = (before ?? []).filter((incident) => !lasting.has(incident) && incident.told === 'yes');
-  return [...present, ...ended.map((each) => ({ ...each, endedAt: isHidden(each) ? undefined : (each.endedAt ?? now) }))];
+  return [
+    ...present,
+    ...ended.map((each) => ({ ...each, endedAt: isHidden(each) ? undefined : (each.endedAt ?? now) })),
+  ];
 }
 
 function overlaps(a?: Window, b?: Window): boolean {

@@ -80,9 +80,21 @@ export class Metrics {
       const metric = define(name, help);
       for (const row of rows.filter((each) => valueOf(each) !== null)) metric.inc(labelsOf(row), valueOf(row)!);
     }
-    const states = define('connector_state', "1, with the connector's state and the cause of a stall in its labels.", 'state', 'cause');
-    const requests = define('requests_total', 'Requests that this worker sent to the API, by status; "none" where no answer came.', 'status');
-    const throttled = define('throttled_seconds_total', 'Time that this worker waited for a rate limit or a quota, or was told to wait.');
+    const states = define(
+      'connector_state',
+      "1, with the connector's state and the cause of a stall in its labels.",
+      'state',
+      'cause',
+    );
+    const requests = define(
+      'requests_total',
+      'Requests that this worker sent to the API, by status; "none" where no answer came.',
+      'status',
+    );
+    const throttled = define(
+      'throttled_seconds_total',
+      'Time that this worker waited for a rate limit or a quota, or was told to wait.',
+    );
     for (const row of rows) {
       const [labels, traffic] = [labelsOf(row), this.#traffic.get(`${row.device}/${row.connector}`)];
       states.inc({ ...labels, state: row.state, cause: row.cause ?? '' }, 1);

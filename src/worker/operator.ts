@@ -77,14 +77,22 @@ export class Operator {
 
       if (previews.some(({ chunks }) => chunks > 0)) {
         const request = { id: randomUUID(), at: Date.now() };
-        const options = { origin: 'command', request, file: found.file, signal: AbortSignal.timeout(WAIT_FOR_WORKER_MS) } as const;
+        const options = {
+          origin: 'command',
+          request,
+          file: found.file,
+          signal: AbortSignal.timeout(WAIT_FOR_WORKER_MS),
+        } as const;
         const started = await startDevice(this.session, { ...config, replay: order }, options);
         if (started?.failure) throw new UserError(messageIn(started.failure, this.session.keyring));
       }
       const results: Result[] = [];
       for (const { connector } of own) {
-        const { skipped = 'the running config does not hold it', ranges: wanted = [], chunks = 0 } =
-          previews.find((each) => each.connector === connector) ?? {};
+        const {
+          skipped = 'the running config does not hold it',
+          ranges: wanted = [],
+          chunks = 0,
+        } = previews.find((each) => each.connector === connector) ?? {};
         const { coverage, counts } = before.find(({ member }) => member.name === connector)?.memo ?? {};
         if (skipped) results.push(refused(`It cannot be replayed, because ${skipped}.`));
         else if (chunks === 0) results.push(refused('There is nothing to read, or nothing that the API still has.'));
@@ -121,12 +129,21 @@ export class Operator {
   resend(rows: Status[], signal: AbortSignal): Promise<Outcome[]> {
     return this.#byDevice(rows, async (found, own) => {
       const { device } = await this.#compiled(found);
-      return pLimit(1).map(own, async ({ connector }) => (await this.#resend(device, connector, signal)) ?? { ok: true, message: 'No dead letter is open.' });
+      return pLimit(1).map(
+        own,
+        async ({ connector }) =>
+          (await this.#resend(device, connector, signal)) ?? { ok: true, message: 'No dead letter is open.' },
+      );
     });
   }
 
   /** `onProgress` gets each connector's share, from 0 to 1. */
-  verify(rows: Status[], range: Window, signal: AbortSignal, onProgress: (row: Status, share: number) => void): Promise<Outcome[]> {
+  verify(
+    rows: Status[],
+    range: Window,
+    signal: AbortSignal,
+    onProgress: (row: Status, share: number) => void,
+  ): Promise<Outcome[]> {
     const { keys, dataDir } = this.worker.dependencies;
     return this.#byDevice(rows, async (found, own) => {
       const { device } = await this.#compiled(found);
@@ -146,7 +163,10 @@ export class Operator {
     const { streamName, eventTime } = connectorOf(device, connector) ?? {};
     const { liveName, tenant, routing } = device;
     const whose = { device: liveName, tenant, connector, streamName, eventTime, routing };
-    const { sent, kept } = await resendLetters({ ...whose, store, leases, connections, dataDir, http: this.#http(device, signal) }, range);
+    const { sent, kept } = await resendLetters(
+      { ...whose, store, leases, connections, dataDir, http: this.#http(device, signal) },
+      range,
+    );
     return sent + kept.size > 0 ? { ok: kept.size === 0, message: describeResend(sent, kept) } : undefined;
   }
 
@@ -157,7 +177,8 @@ export class Operator {
 
   async #compiled({ name, revision, removed, origin }: FoundDevice): Promise<Running> {
     if (origin === 'command') throw new UserError('This is a replay. Choose the live connector.');
-    const compiled = revision && !removed ? await this.worker.devices.get(name, { holder: deviceId(name), revision }) : undefined;
+    const compiled =
+      revision && !removed ? await this.worker.devices.get(name, { holder: deviceId(name), revision }) : undefined;
     if (!compiled?.device) throw new UserError('Its device is switched off, or has no config that works.');
     return { ...compiled, device: compiled.device };
   }

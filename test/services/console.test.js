@@ -18,9 +18,12 @@ test('the console', async (t) => {
     return isSlow ? undefined : { events: numbered(0, path === '/ok' ? 3 : 0) };
   });
   const siem = await serve(t, ({ body }) => (isPicky && body.includes('"id":1') ? reply(400, 'bad field') : {}));
-  const pollers = [['ok', 'ok'], ['bad', 'bad'], ['worse', 'bad'], [ODD, 'odd']].map(([name, path]) =>
-    poller(`${api.url}/${path}`, { name, request: SINCE_UNTIL }),
-  );
+  const pollers = [
+    ['ok', 'ok'],
+    ['bad', 'bad'],
+    ['worse', 'bad'],
+    [ODD, 'odd'],
+  ].map(([name, path]) => poller(`${api.url}/${path}`, { name, request: SINCE_UNTIL }));
   const project = new Project(t).configure({
     devices: [ccfDevice(pollers, { poll_interval: 3600, dedupe: '$.id' }, { tags: ['eu'] })],
     targets: [{ name: 'siem', type: 'http', properties: { url: siem.url } }],
@@ -56,7 +59,9 @@ test('the console', async (t) => {
     await see('That token was refused.');
     assert.deepEqual(await accessibilityFaults(page), []);
     await signIn(` ${run.token} `);
-    await section('2 problems').getByText(/API fails: saas 2 connectors/).waitFor();
+    await section('2 problems')
+      .getByText(/API fails: saas 2 connectors/)
+      .waitFor();
   });
 
   await t.test('keeps text from configs and APIs as text', async () => {
@@ -71,7 +76,10 @@ test('the console', async (t) => {
     await page.getByRole('searchbox').pressSequentially('wor');
     await page.reload();
     await page.getByRole('link', { name: 'saas/worse' }).waitFor();
-    assert.deepEqual([new URL(page.url()).hash, await page.locator('tbody tr').count()], ['#/?state=failing&tag=eu&search=wor', 1]);
+    assert.deepEqual(
+      [new URL(page.url()).hash, await page.locator('tbody tr').count()],
+      ['#/?state=failing&tag=eu&search=wor', 1],
+    );
     await page.goto(`${run.url}/#/`);
   });
 
@@ -103,16 +111,25 @@ test('the console', async (t) => {
   });
 
   await t.test('passes axe in light and dark, and fits 320 px with nothing cut off', async () => {
-    for (const [hash, text] of [['', 'API fails'], ['connector?name=saas/bad', 'Last failure'], ['changes', 'actions/disable']]) {
+    for (const [hash, text] of [
+      ['', 'API fails'],
+      ['connector?name=saas/bad', 'Last failure'],
+      ['changes', 'actions/disable'],
+    ]) {
       await page.goto(`${run.url}/#/${hash}`);
       await see(text);
-      for (const [width, colorScheme] of [[320, 'dark'], [1280, 'light']]) {
+      for (const [width, colorScheme] of [
+        [320, 'dark'],
+        [1280, 'light'],
+      ]) {
         await page.setViewportSize({ width, height: 800 });
         await page.emulateMedia({ colorScheme });
         assert.deepEqual(await accessibilityFaults(page), [], hash);
-        const tooWide = await page.locator('html, p, pre, td').evaluateAll((all) =>
-          all.filter((element) => element.scrollWidth > element.clientWidth).map((element) => element.tagName),
-        );
+        const tooWide = await page
+          .locator('html, p, pre, td')
+          .evaluateAll((all) =>
+            all.filter((element) => element.scrollWidth > element.clientWidth).map((element) => element.tagName),
+          );
         assert.deepEqual(tooWide, [], hash);
       }
     }
@@ -135,7 +152,9 @@ test('the console', async (t) => {
     const from = Date.parse((await run.ask('GET', '/status?selector=saas/bad')).body[0].cursor);
     await project.json('cursor', 'saas/bad', '--set', new Date(from + 41_000).toISOString());
     await open('bad');
-    await section('Gaps').getByRole('row', { name: new RegExp(`${moment(from)} → .*41 s cursor moved by hand`) }).waitFor();
+    await section('Gaps')
+      .getByRole('row', { name: new RegExp(`${moment(from)} → .*41 s cursor moved by hand`) })
+      .waitFor();
     const gap = page.locator('.strip .gap');
     await button('30d').click();
     assert.ok((await gap.boundingBox()).width >= 4);
@@ -168,7 +187,10 @@ test('the console', async (t) => {
     await page.getByRole('heading', { name: ODD }).waitFor();
     const href = await page.getByRole('link', { name: 'Open in Temporal' }).getAttribute('href');
     const { origin } = new URL(href);
-    project.env = { POLLARD_TEMPORAL_UI: `${origin}/`, POLLARD_KEY: readFileSync(join(project.dataDir, 'key'), 'utf8').trim() };
+    project.env = {
+      POLLARD_TEMPORAL_UI: `${origin}/`,
+      POLLARD_KEY: readFileSync(join(project.dataDir, 'key'), 'utf8').trim(),
+    };
     const [{ workflowUrl }] = await project.json('status', `saas/${ODD}`, '--address', project.embedded.address);
     assert.equal(workflowUrl, href);
     const temporal = await page.context().browser().newPage();
@@ -180,7 +202,11 @@ test('the console', async (t) => {
 
   await t.test('says since when it has had no news, while Pollard is frozen', async () => {
     await page.goto(`${run.url}/#/`);
-    const colour = () => page.locator('.state.running').first().evaluate((element) => getComputedStyle(element).color);
+    const colour = () =>
+      page
+        .locator('.state.running')
+        .first()
+        .evaluate((element) => getComputedStyle(element).color);
     const green = await colour();
     run.signal('SIGSTOP');
     try {
@@ -193,15 +219,18 @@ test('the console', async (t) => {
     await page.getByText('No news since').waitFor({ state: 'detached' });
   });
 
-  await t.test('shows no figures once its token is changed, no actions to a reader, and a date after a stop', async () => {
-    writeFileSync(join(project.dataDir, 'api-token'), 'reader scope:read\n');
-    await see('That token is no longer accepted.');
-    assert.equal(await page.locator('table').count(), 0);
-    await signIn('reader');
-    await see('API fails');
-    assert.equal(await button(/Poll now/).count(), 0);
-    await run.stop();
-    await see(/No news since .* Pollard does not answer/);
-    assert.deepEqual(problems, []);
-  });
+  await t.test(
+    'shows no figures once its token is changed, no actions to a reader, and a date after a stop',
+    async () => {
+      writeFileSync(join(project.dataDir, 'api-token'), 'reader scope:read\n');
+      await see('That token is no longer accepted.');
+      assert.equal(await page.locator('table').count(), 0);
+      await signIn('reader');
+      await see('API fails');
+      assert.equal(await button(/Poll now/).count(), 0);
+      await run.stop();
+      await see(/No news since .* Pollard does not answer/);
+      assert.deepEqual(problems, []);
+    },
+  );
 });

@@ -17,7 +17,9 @@ test('operating two customers', async (t) => {
       : { events: events.filter(({ at }) => at >= query.since && at < query.until) },
   );
   const heard = [];
-  const hook = await serve(t, ({ body }) => (hook.calls.length === 1 ? reply(500) : (heard.push(JSON.parse(body)), {})));
+  const hook = await serve(t, ({ body }) =>
+    hook.calls.length === 1 ? reply(500) : (heard.push(JSON.parse(body)), {}),
+  );
   const logs = poller(`${api.url}/{{org}}`, {
     auth: { type: 'APIKey', ApiKey: 'hush-key' },
     request: { ...SINCE_UNTIL, queryWindowInMin: 1, queryParameters: { signature: 'hush-signature' } },
@@ -40,10 +42,21 @@ test('operating two customers', async (t) => {
     const { body } = await as('operator', 'POST', `/actions/${name}`, order);
     return eventually(async () => (await as('operator', 'GET', `/actions/${body.id}`)).body.outcomes);
   }
-  await eventually(async () => (await dossier('north')).status?.lastSuccessAt && (await dossier('south')).polls?.length);
+  await eventually(
+    async () => (await dossier('north')).status?.lastSuccessAt && (await dossier('south')).polls?.length,
+  );
 
   await t.test("a tenant's token sees nothing of another, on any route", async () => {
-    for (const path of ['/status', '/status?selector=saas', '/coverage', '/coverage?from=-1h&format=csv', '/overview', '/devices', '/device/1', '/metrics']) {
+    for (const path of [
+      '/status',
+      '/status?selector=saas',
+      '/coverage',
+      '/coverage?from=-1h&format=csv',
+      '/overview',
+      '/devices',
+      '/device/1',
+      '/metrics',
+    ]) {
       const { status, body } = await as('north', 'GET', path);
       assert.equal(status, 200, path);
       assert.match(JSON.stringify(body), /north/, path);
@@ -66,7 +79,10 @@ test('operating two customers', async (t) => {
       }
     }
     const signalled = await as('north', 'POST', '/device/1/enable');
-    assert.deepEqual(signalled.body.map(({ device }) => device), ['saas@north']);
+    assert.deepEqual(
+      signalled.body.map(({ device }) => device),
+      ['saas@north'],
+    );
   });
 
   await t.test('each scope ends where it should, and a 403 says why', async () => {
@@ -106,17 +122,29 @@ test('operating two customers', async (t) => {
     await eventually(() => heard.length > 1);
     assert.deepEqual(
       heard.map(({ state, connectors }) => [state, ...connectors.map(({ tenant, cause }) => `${tenant} ${cause}`)]),
-      [['failing', 'south credential'], ['recovered', 'south credential']],
+      [
+        ['failing', 'south credential'],
+        ['recovered', 'south credential'],
+      ],
     );
   });
 
   await t.test('a report counts events, and names the outage that was made good', async () => {
     const [{ periods, outages }] = await project.json('coverage', '*@south', '--from', '-3d');
     assert.deepEqual([periods.length, periods[0].events], [4, null]);
-    assert.equal(periods.reduce((sum, period) => sum + period.events, 0), 10);
-    assert.deepEqual(outages.map(({ cause, madeGood }) => [cause, madeGood]), [['HTTP 401 Unauthorized', true]]);
+    assert.equal(
+      periods.reduce((sum, period) => sum + period.events, 0),
+      10,
+    );
+    assert.deepEqual(
+      outages.map(({ cause, madeGood }) => [cause, madeGood]),
+      [['HTTP 401 Unauthorized', true]],
+    );
     const { body } = await run.ask('GET', '/coverage?selector=saas@south&from=-3h&format=csv');
-    assert.match(body, /^device,tenant,connector,from,to,complete,events,.*\r\nsaas@south,south,audit,.*\(HTTP 401 Unauthorized\)/s);
+    assert.match(
+      body,
+      /^device,tenant,connector,from,to,complete,events,.*\r\nsaas@south,south,audit,.*\(HTTP 401 Unauthorized\)/s,
+    );
   });
 
   await t.test('verify counts what is missing, and says when it cannot tell', async () => {
@@ -124,7 +152,10 @@ test('operating two customers', async (t) => {
     const [{ ok, verdict }] = await act('verify', { selectors: ['saas@north'], from: '-10m' });
     assert.deepEqual([ok, verdict.found, verdict.missing, project.lines().length], [false, 11, 1, 20]);
     const { code, stdout } = await project.command('verify', 'pollard.yaml', 'saas@north', '--from', '-15d');
-    assert.deepEqual([code, stdout], [1, 'saas@north/audit: Cannot tell: its dedupe keys last 14 days, and the range begins before that.\n']);
+    assert.deepEqual(
+      [code, stdout],
+      [1, 'saas@north/audit: Cannot tell: its dedupe keys last 14 days, and the range begins before that.\n'],
+    );
   });
 
   await t.test('an event that comes nearly too late is recorded, and warned of', async () => {
@@ -138,7 +169,10 @@ test('operating two customers', async (t) => {
 
   await t.test('changes are logged with who made them, and no file of the past holds a secret', async () => {
     await project.command('cursor', 'saas@north/audit', '--set-token=hush-token');
-    const log = readFileSync(join(project.dataDir, 'audit.log'), 'utf8').trim().split('\n').map((line) => JSON.parse(line));
+    const log = readFileSync(join(project.dataDir, 'audit.log'), 'utf8')
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
     const lines = log.map(({ who, via, what, outcome }) => `${via === 'cli' ? 'cli' : who}: ${what}: ${outcome}`);
     for (const line of [
       'customer: POST /device/1/enable: done',

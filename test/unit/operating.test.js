@@ -16,7 +16,10 @@ test('reads the limits of a token however they are typed', () => {
     assert.deepEqual([callerOf(words).scope, callerOf(words).roles], ['read', []], words);
   const { scope, tenants, name } = callerOf('tenant:acme tenant:"North Sea" name:ops');
   assert.deepEqual([scope, tenants, name], ['operate', ['acme', 'North Sea'], 'ops']);
-  assert.deepEqual(parseTokens('# old\r\n\r\na;b scope:read').map(([token]) => token), ['a', 'b']);
+  assert.deepEqual(
+    parseTokens('# old\r\n\r\na;b scope:read').map(([token]) => token),
+    ['a', 'b'],
+  );
 });
 
 test('a limit that is misspelled spoils its token', () => {
@@ -40,8 +43,12 @@ function told(troublesAt, isHidden = () => false) {
 }
 
 test('an alert passes over a blip, and a recovery that does not last', () => {
-  const isDown = (second) => (second >= 1 && second < 8) || (second >= 20 && second < 40) || (second >= 45 && second < 60);
-  assert.deepEqual(told((second) => (isDown(second) ? [trouble('a')] : [])), ['30 failing a', '70 recovered a']);
+  const isDown = (second) =>
+    (second >= 1 && second < 8) || (second >= 20 && second < 40) || (second >= 45 && second < 60);
+  assert.deepEqual(
+    told((second) => (isDown(second) ? [trouble('a')] : [])),
+    ['30 failing a', '70 recovered a'],
+  );
 });
 
 test('an alert tells the changes of one moment together', () => {
@@ -51,7 +58,13 @@ test('an alert tells the changes of one moment together', () => {
 });
 
 test('a connector that is disabled while it fails has not recovered', () => {
-  assert.deepEqual(told((second) => (second < 30 ? [trouble('a')] : []), () => true), ['10 failing a']);
+  assert.deepEqual(
+    told(
+      (second) => (second < 30 ? [trouble('a')] : []),
+      () => true,
+    ),
+    ['10 failing a'],
+  );
 });
 
 test('an alert tells of a new gap once, however it grows, and of no older one', () => {
@@ -61,7 +74,10 @@ test('an alert tells of a new gap once, however it grows, and of no older one', 
 });
 
 test("an API's error is no markup in a chat, and one outage is one line", () => {
-  const { text, connectors } = messageOf('failing', span(0, 400).map((n) => trouble(`c${n}`, { error: '<!channel>', since: 0 })));
+  const { text, connectors } = messageOf(
+    'failing',
+    span(0, 400).map((n) => trouble(`c${n}`, { error: '<!channel>', since: 0 })),
+  );
   assert.equal(text, 'Failing (api): d/c0, d/c1, d/c2 and 397 more. &lt;!channel&gt;');
   assert.equal(connectors.length, 400);
 });
@@ -69,18 +85,38 @@ test("an API's error is no markup in a chat, and one outage is one line", () => 
 test('a dead target is one problem among 10,000 connectors, and its connectors come first', () => {
   const failing = { state: 'failing', cause: 'target', lastError: 'Target "siem" did not accept the events.' };
   const rows = span(0, 10_000).map((n) => {
-    const row = { device: `d${n % 7}@t${n}`, tenant: `t${n}`, tags: [], connector: 'logs', events: 1, openDeadLetters: 0 };
+    const row = {
+      device: `d${n % 7}@t${n}`,
+      tenant: `t${n}`,
+      tags: [],
+      connector: 'logs',
+      events: 1,
+      openDeadLetters: 0,
+    };
     return { ...row, state: 'running', cause: null, lastError: null, ...(n % 25 === 24 && failing) };
   });
   const overview = overviewOf(rows, [], { sort: 'trouble', offset: 0, limit: 50 });
-  assert.deepEqual(overview.problems.map(({ id, connectors }) => [id, connectors]), [['target:siem', 400]]);
+  assert.deepEqual(
+    overview.problems.map(({ id, connectors }) => [id, connectors]),
+    [['target:siem', 400]],
+  );
   assert.deepEqual([overview.matching, overview.rows.filter(({ state }) => state === 'failing').length], [10_000, 50]);
   const last = overviewOf(rows, [], { problem: 'target:siem', sort: 'name', offset: 5000, limit: 50 });
   assert.deepEqual([last.matching, last.offset, last.rows.length], [400, 350, 50]);
 });
 
 test('the list of polls is bounded, and empty ones share a row', () => {
-  const poll = (n, events) => ({ window: { from: n, to: n + 1 }, pages: 1, events, duplicates: 0, deadLetters: 0, times: 1 });
+  const poll = (n, events) => ({
+    window: { from: n, to: n + 1 },
+    pages: 1,
+    events,
+    duplicates: 0,
+    deadLetters: 0,
+    times: 1,
+  });
   const polls = span(0, 500).reduce((list, n) => withPoll(list, poll(n, n < 100 ? 1 : 0)), []);
-  assert.deepEqual([polls.length, polls[0].times, polls[0].window, polls[1].events], [30, 400, { from: 100, to: 500 }, 1]);
+  assert.deepEqual(
+    [polls.length, polls[0].times, polls[0].window, polls[1].events],
+    [30, 400, { from: 100, to: 500 }, 1],
+  );
 });

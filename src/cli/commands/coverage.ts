@@ -17,7 +17,12 @@ export function define(command: Command): void {
   withRangeFlags(withJson(withServerFlags(command)))
     .description('Shows which time ranges are collected, live or by replay, and which are missing and why.')
     .argument('[selector]', SELECTORS)
-    .addOption(new Option('--by <unit>', 'with --from: how to count events; by default, hours for up to two days').choices(['hour', 'day']))
+    .addOption(
+      new Option('--by <unit>', 'with --from: how to count events; by default, hours for up to two days').choices([
+        'hour',
+        'day',
+      ]),
+    )
     .addOption(new Option('--csv', 'with --from: print a row for each connector and hour or day').conflicts('json'))
     .action(coverage);
   withExamples(
@@ -55,11 +60,14 @@ function describeReport({ periods, outages, late }: Report): string {
     missingSeconds > 0 ? describeDuration(missingSeconds * SECOND) : '-',
   ]);
   const lines = outages.map(
-    ({ cause, madeGood, ...span }) => `Outage ${describeWindow(span)} (${cause}): ${madeGood ? 'made good' : 'not made good'}`,
+    ({ cause, madeGood, ...span }) =>
+      `Outage ${describeWindow(span)} (${cause}): ${madeGood ? 'made good' : 'not made good'}`,
   );
   if (late) {
     const near = isNearLookback(late) ? `, which is near the lookback of ${describeDuration(late.lookbackMs)}` : '';
-    lines.push(`The lookback has found ${counted(late.events, 'event')}, up to ${describeDuration(late.longestMs)} late${near}.`);
+    lines.push(
+      `The lookback has found ${counted(late.events, 'event')}, up to ${describeDuration(late.longestMs)} late${near}.`,
+    );
   }
   const text = [table(['PERIOD (UTC)', 'EVENTS', 'DEAD LETTERS', 'MISSING'], cells), ...lines].join('\n');
   return `\n${text.replace(/^/gm, '  ')}`;

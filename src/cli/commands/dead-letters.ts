@@ -57,7 +57,8 @@ function selectionsOf(register: LetterRegister, selector?: string): Selection[] 
   if (selector === undefined) return [{}];
   if (selector.startsWith('tag:')) throw new UserError('Dead letters know no tags. Name a device or a tenant.');
   const folders = new Map<string, Set<string>>();
-  for (const { device, connector } of register.groups({})) folders.set(device, (folders.get(device) ?? new Set<string>()).add(connector));
+  for (const { device, connector } of register.groups({}))
+    folders.set(device, (folders.get(device) ?? new Set<string>()).add(connector));
   const devices = [...folders.keys()].map((name) => ({ name, tenant: /.@([^@]+)$/.exec(name)?.[1] }));
   const live = selector.replace(/@replay(?=$|\/)/, '');
   const { selected } = select(devices, ({ name }) => [...folders.get(name)!], live);

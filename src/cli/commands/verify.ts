@@ -27,7 +27,11 @@ export function define(command: Command): void {
     .argument('<file>', 'the config file')
     .argument('<selector>', SELECTORS)
     .action(verifyAll);
-  withExamples(command, 'verify pollard.yaml okta --from -1d', 'verify pollard.yaml okta@acme --from 2026-03-03 --to 2026-03-04');
+  withExamples(
+    command,
+    'verify pollard.yaml okta --from -1d',
+    'verify pollard.yaml okta@acme --from 2026-03-03 --to 2026-03-04',
+  );
 }
 
 /** The refresh token that came back would be lost with this process. */

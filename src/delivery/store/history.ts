@@ -26,6 +26,9 @@ const STATEMENTS = {
   count: `INSERT INTO slots VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
     SET events = events + excluded.events, lag = coalesce(max(lag, excluded.lag), lag, excluded.lag)`,
   prune: 'DELETE FROM slots WHERE connector = ? AND size = ? AND start < ?',
+  rename: 'UPDATE OR IGNORE connectors SET name = ? WHERE name = ?',
+  forgetSlots: 'DELETE FROM slots WHERE connector IN (SELECT id FROM connectors WHERE name = ?)',
+  forget: 'DELETE FROM connectors WHERE name = ?',
   slots: `SELECT start, events, lag AS lagMs FROM slots JOIN connectors ON id = connector
     WHERE name = ? AND size = ? AND start >= ? AND start < ? ORDER BY start`,
 };
@@ -41,11 +44,11 @@ export class History {
     this.#statements = Object.fromEntries(prepared) as Record<string, Database.Statement>;
   }
 
-  /** `read` gets nothing where no worker has used the data dir. */
-  static reading<Result>(dataDir: string, read: (history?: History) => Result): Result {
+  /** `work` gets nothing where no worker has used the data dir. */
+  static using<Result>(dataDir: string, work: (history?: History) => Result): Result {
     const history = existsSync(join(dataDir, 'history.db')) ? new History(dataDir) : undefined;
     try {
-      return read(history);
+      return work(history);
     } finally {
       history?.close();
     }
@@ -86,6 +89,16 @@ export class History {
       if (JSON.stringify(facts) !== before) setFacts.run([JSON.stringify(facts), id]);
     };
     this.#database.transaction(work).immediate();
+  }
+
+  /** A name that has a past of its own keeps that. */
+  rename(former: string, name: string): void {
+    this.#statements.rename.run([name, former]);
+  }
+
+  forget(name: string): void {
+    this.#statements.forgetSlots.run([name]);
+    this.#statements.forget.run([name]);
   }
 
   close(): void {

@@ -8,7 +8,14 @@ import { openAlerts, type Alert, type AlertsConfig } from '../../config/alerts.j
 import { troublesIn } from '../../control/alerts.js';
 import { ReadModel } from '../../control/read-model.js';
 import type { Status } from '../../control/status.js';
-import { afterTelling, ALERTS_QUEUE, dueAs, incidentsAfter, type AlertsState, type Incident } from '../../model/alerts.js';
+import {
+  afterTelling,
+  ALERTS_QUEUE,
+  dueAs,
+  incidentsAfter,
+  type AlertsState,
+  type Incident,
+} from '../../model/alerts.js';
 import { messageOf as reasonOf } from '../../model/failure.js';
 import { SLOW_MS } from '../../model/status.js';
 import { MINUTE, SECOND } from '../../model/window.js';
@@ -38,7 +45,9 @@ export async function serveAlerts(session: Session, stop: AbortSignal): Promise<
     maxConcurrentActivityTaskPolls: 1,
     maxHeartbeatThrottleInterval: '5s',
   });
-  await worker.runUntil(new Promise((stopped) => (stop.aborted ? stopped(0) : stop.addEventListener('abort', stopped))));
+  await worker.runUntil(
+    new Promise((stopped) => (stop.aborted ? stopped(0) : stop.addEventListener('abort', stopped))),
+  );
   await connection.close();
 }
 
@@ -57,7 +66,7 @@ class Lookout {
   async watch(state: AlertsState, cancelled: AbortSignal, stop: AbortSignal): Promise<string> {
     const signal = AbortSignal.any([cancelled, stop]);
     const memory = unpacked(state.memory);
-    for (let restMs = SECOND; await sleep(restMs, true, { signal }).catch(() => false); ) {
+    for (let restMs = SECOND; await sleep(restMs, true, { signal }).catch(() => false);) {
       restMs = LONGEST_REST_MS;
       try {
         const { alerts, problem } = await openAlerts(this.session.keyring.open(state.config!) as AlertsConfig);
@@ -77,7 +86,10 @@ class Lookout {
     const [all, coverage] = await Promise.all([this.#readModel.status(), this.#readModel.coverage()]);
     // Right after a start, every connector is overdue.
     const isWaking = ({ cause }: Status): boolean => cause === 'worker' && Date.now() - this.#startedAt < SLOW_MS;
-    const troubles = troublesIn(all.filter((row) => !isWaking(row)), coverage);
+    const troubles = troublesIn(
+      all.filter((row) => !isWaking(row)),
+      coverage,
+    );
     // One that is parked, or is only between two tries, has not recovered.
     const unproven = new Set(
       all
@@ -128,5 +140,7 @@ function packed(memory: Memory): string {
 }
 
 function unpacked(text: string): Memory {
-  return new Map(text ? (JSON.parse(gunzipSync(Buffer.from(text, 'base64')).toString()) as [string, Incident[]][]) : []);
+  return new Map(
+    text ? (JSON.parse(gunzipSync(Buffer.from(text, 'base64')).toString()) as [string, Incident[]][]) : [],
+  );
 }

@@ -51,7 +51,11 @@ function asText(text: string): string {
 }
 
 /** Resolves with why it was not accepted, if it was not. That never holds the URL's path, which is a secret. */
-export async function post({ properties: { url, headers } }: Alert, message: object, stop: AbortSignal): Promise<string | undefined> {
+export async function post(
+  { properties: { url, headers } }: Alert,
+  message: object,
+  stop: AbortSignal,
+): Promise<string | undefined> {
   const request = withJsonBody(withHeaders({ method: 'POST', url, headers: {} }, headers), message);
   try {
     const response = await transmit(request, DEFAULT_TRANSPORT, stop);

@@ -53,12 +53,21 @@ interface Kept {
   cancel: AbortController;
 }
 
-export function actionRoutes(session: Session, worker: RunningWorker, readModel: ReadModel, stop: AbortSignal): Hono<Api> {
+export function actionRoutes(
+  session: Session,
+  worker: RunningWorker,
+  readModel: ReadModel,
+  stop: AbortSignal,
+): Hono<Api> {
   const operator = new Operator(session, worker);
   const kept = new Map<string, Kept>();
 
   /** Throws for an order that cannot be carried out. */
-  async function prepare(name: ActionName, asked: Order, view: View): Promise<(rows: Status[], own: Kept) => Promise<Outcome[]>> {
+  async function prepare(
+    name: ActionName,
+    asked: Order,
+    view: View,
+  ): Promise<(rows: Status[], own: Kept) => Promise<Outcome[]>> {
     const range = rangeIn(asked);
     const signalOf = ({ cancel }: Kept): AbortSignal => AbortSignal.any([stop, cancel.signal]);
     if (name === 'cancel-replay') return (rows) => operator.cancelReplay(rows);
@@ -85,7 +94,9 @@ export function actionRoutes(session: Session, worker: RunningWorker, readModel:
   function ownOf(context: Context<Api>): Kept {
     const found = kept.get(context.req.param('id') ?? '');
     if (found?.owner === context.var.caller.name) return found;
-    throw new HTTPException(404, { message: 'This worker knows no such action of this token. It may have been restarted.' });
+    throw new HTTPException(404, {
+      message: 'This worker knows no such action of this token. It may have been restarted.',
+    });
   }
 
   return new Hono<Api>()
@@ -96,7 +107,8 @@ export function actionRoutes(session: Session, worker: RunningWorker, readModel:
     })
     .post('/actions/:name', async (context) => {
       const name = ACTIONS.find((known) => known === context.req.param('name'));
-      if (!name) throw new HTTPException(404, { message: `The action ${notKnown(context.req.param('name'), [...ACTIONS])}` });
+      if (!name)
+        throw new HTTPException(404, { message: `The action ${notKnown(context.req.param('name'), [...ACTIONS])}` });
       const body = parseContainer(await context.req.text());
       if (!isObject(body)) throw new UserError('The body must be a JSON object, as in {"selectors": ["okta"]}.');
       const asked = requireValid(order, body);
@@ -109,7 +121,9 @@ export function actionRoutes(session: Session, worker: RunningWorker, readModel:
       const carryOut = await prepare(name, asked, view);
       const owner = context.var.caller.name;
       if ([...kept.values()].filter((each) => each.owner === owner && !each.action.outcomes).length >= MOST_RUNNING)
-        throw new HTTPException(429, { message: `This token has ${MOST_RUNNING} actions under way. Wait for one to end.` });
+        throw new HTTPException(429, {
+          message: `This token has ${MOST_RUNNING} actions under way. Wait for one to end.`,
+        });
 
       const action: Action = { id: randomUUID(), name, connectors: rows.length, share: null, outcomes: null };
       const own = { action, owner, cancel: new AbortController() };

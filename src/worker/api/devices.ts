@@ -44,7 +44,9 @@ export function deviceRoutes(session: Session): Hono<Api> {
 
   const routes = new Hono<Api>()
     .get('/devices', async (context) => {
-      const devices = (await findDevices(session)).filter((each) => each.origin !== 'command' && !each.removed && maySee(context.var.caller, each));
+      const devices = (await findDevices(session)).filter(
+        (each) => each.origin !== 'command' && !each.removed && maySee(context.var.caller, each),
+      );
       return json(
         context,
         devices.map(({ id, name, members }) => ({
@@ -58,7 +60,9 @@ export function deviceRoutes(session: Session): Hono<Api> {
     .put('/device/:id', async (context) => {
       const written = parseContainer(await context.req.text());
       if (!isObject(written)) throw new UserError('The body must be a device, as a JSON object.');
-      return json(context, await saveDevice(session, { name: await nameOf(context), written, scope: Scope.root() }));
+      const isTenant = context.var.caller.tenants !== undefined;
+      const save = { name: await nameOf(context), written, scope: Scope.root(), isTenant };
+      return json(context, await saveDevice(session, save));
     });
 
   for (const signal of SWITCHES) {

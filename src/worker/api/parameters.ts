@@ -19,8 +19,7 @@ export function timeIn(written: string | undefined, name: string, zone?: string)
 export function rangeIn(given: { from?: string; to?: string }, zone?: string): Window | undefined {
   const [from, to] = [timeIn(given.from, 'from', zone), timeIn(given.to, 'to', zone)];
   const range = from === undefined ? undefined : { from, to: to ?? Date.now() };
-  if (range ? range.from >= range.to : to !== undefined)
-    throw new UserError('from must be given, and be before to.');
+  if (range ? range.from >= range.to : to !== undefined) throw new UserError('from must be given, and be before to.');
   return range;
 }
 

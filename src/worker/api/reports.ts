@@ -35,7 +35,11 @@ export function reportRoutes(cluster: Cluster, readModel: ReadModel): Hono<Api> 
       if (!range && options.format === 'csv') throw new UserError('A report as CSV needs from.');
       const rows = await viewOf(context).coverage(context.req.query('selector'));
       if (!range) return context.json(rows.map(coverageAsJson));
-      const reports = await reportOn(cluster.dataDir, rows.map((row) => ({ ...row, ...within(row, range) })), { ...options, range });
+      const reports = await reportOn(
+        cluster.dataDir,
+        rows.map((row) => ({ ...row, ...within(row, range) })),
+        { ...options, range },
+      );
       if (options.format === 'json') return context.json(reports.map(reportAsJson));
       return context.body(reportsAsCsv(reports, options.timezone), 200, { 'content-type': 'text/csv; charset=utf-8' });
     })

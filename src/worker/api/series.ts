@@ -21,13 +21,18 @@ const FORMATS = {
   csv: { type: 'text/csv; charset=utf-8', print: asCsv },
 };
 
-export function seriesRoutes(devicesOf: (caller: Api['Variables']['caller']) => Promise<Device[]>, { tokens, limiter }: Omit<Caller, 'signal'>): Hono<Api> {
+export function seriesRoutes(
+  devicesOf: (caller: Api['Variables']['caller']) => Promise<Device[]>,
+  { tokens, limiter }: Omit<Caller, 'signal'>,
+): Hono<Api> {
   const routes = new Hono<Api>();
 
   routes.get('/query', async (context) => {
     const { req: request } = context;
     const { type, print } = formatOf(request);
-    const texts = print(queryLive(await devicesOf(context.var.caller), queryOf(request), { tokens, limiter, signal: request.raw.signal }));
+    const texts = print(
+      queryLive(await devicesOf(context.var.caller), queryOf(request), { tokens, limiter, signal: request.raw.signal }),
+    );
     let head = '';
     while (head.length < HELD_BACK) {
       const next = await texts.next();
@@ -41,7 +46,11 @@ export function seriesRoutes(devicesOf: (caller: Api['Variables']['caller']) => 
     const { req: request } = context;
     const left = new AbortController();
     const signal = AbortSignal.any([left.signal, request.raw.signal]);
-    const notices = subscribeLive(await devicesOf(context.var.caller), pathOf(request), startOf(request), { tokens, limiter, signal });
+    const notices = subscribeLive(await devicesOf(context.var.caller), pathOf(request), startOf(request), {
+      tokens,
+      limiter,
+      signal,
+    });
     const first = await notices.next();
     return streamSSE(context, async (stream) => {
       stream.onAbort(() => left.abort());

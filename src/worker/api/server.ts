@@ -45,7 +45,9 @@ export async function serveApi(options: ApiOptions): Promise<() => void> {
   const { httpHost, httpPort, session } = options;
   const tokens = new ApiTokens(session.dataDir);
   const closing = new AbortController();
-  const listener = getRequestListener(routesOf(options, tokens, closing.signal).fetch, { overrideGlobalObjects: false });
+  const listener = getRequestListener(routesOf(options, tokens, closing.signal).fetch, {
+    overrideGlobalObjects: false,
+  });
   const server = createServer((request, response) => void listener(request, response)).listen(httpPort, httpHost);
   await once(server, 'listening').catch((error: unknown) => {
     throw new UserError(
@@ -60,7 +62,11 @@ export async function serveApi(options: ApiOptions): Promise<() => void> {
   };
 }
 
-function routesOf({ session, worker, metrics, httpHost, privateMetrics }: ApiOptions, tokens: ApiTokens, stop: AbortSignal): Hono<Api> {
+function routesOf(
+  { session, worker, metrics, httpHost, privateMetrics }: ApiOptions,
+  tokens: ApiTokens,
+  stop: AbortSignal,
+): Hono<Api> {
   const readModel = new ReadModel(session);
   const app = new Hono<Api>()
     .use(
