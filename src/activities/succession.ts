@@ -9,7 +9,7 @@ import { credentialName } from '../http/auth/tokens.js';
 import type { StoredToken } from '../model/credential.js';
 import type { FailureReport } from '../model/failure.js';
 import { connectorId, credentialId, deviceId, TASK_QUEUE, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
-import type { Heir, Predecessor, SealedConfig } from '../model/plan.js';
+import type { Forgetting, Heir, Predecessor, SealedConfig } from '../model/plan.js';
 import { heirsOf, isParked } from '../model/succession.js';
 import type { ConnectorMemo, DeviceMemo, Member } from '../model/status.js';
 import { openConfig } from './configs.js';
@@ -22,8 +22,8 @@ export interface SuccessionActivities {
   findPredecessor(names: string[], connectors: Heir[]): Promise<Predecessor | null>;
   /** Gives `device` the journals, dedupe keys, dead letters and consents of parked connectors. */
   takeOver(device: string, config: SealedConfig, predecessor: Predecessor): Promise<FailureReport | null>;
-  /** Deletes those of `names` that are parked, and resolves with the members that are left. */
-  forgetMembers(device: string, config: SealedConfig | null, members: Member[], names: string[]): Promise<Member[]>;
+  /** Deletes those of the named members that are parked, and resolves with the members that are left. */
+  forgetMembers(device: string, config: SealedConfig | null, members: Member[], order: Forgetting): Promise<Member[]>;
 }
 
 export function createSuccessionActivities(dependencies: Dependencies): SuccessionActivities {
@@ -112,7 +112,7 @@ async function forgetMembers(
   device: string,
   sealed: SealedConfig | null,
   members: Member[],
-  names: string[],
+  { names, keepsLetters }: Forgetting,
 ): Promise<Member[]> {
   const { store, keys, dataDir } = dependencies;
   const gone: Member[] = [];
@@ -130,12 +130,16 @@ async function forgetMembers(
     for (const prefix of await keys.prefixesOf(owners)) await keys.forget(prefix, Number.MAX_SAFE_INTEGER);
     await keys.dropPrefixes(owners);
   }
-  const files = await LetterRegister.using(dataDir, (register) =>
-    gone.flatMap(({ name }) => register.filesOf(lettersFolder(device, name))),
-  );
-  for (const file of files ?? []) await rm(file, { force: true });
+  if (!keepsLetters) await forgetLetters(dataDir, device, gone);
   if (left.length === 0 && sealed) await forgetConsents(dependencies, sealed);
   return left;
+}
+
+async function forgetLetters(dataDir: string, device: string, members: Member[]): Promise<void> {
+  const files = await LetterRegister.using(dataDir, (register) =>
+    members.flatMap(({ name }) => register.filesOf(lettersFolder(device, name))),
+  );
+  for (const file of files ?? []) await rm(file, { force: true });
 }
 
 /** Only a config that still works can tell which they are. */

@@ -24,6 +24,11 @@ export interface JsonFlag {
 export const SELECTORS =
   'any number of: device, device@tenant or tag:NAME, each with /connector if wanted; * is any text';
 
+/** Several selectors as the one text that the HTTP API would take. */
+export function joined(selectors: string[]): string | undefined {
+  return selectors.join() || undefined;
+}
+
 export function withDataDir(command: Command): Command {
   return command.option('--data-dir <dir>', 'where state is kept, and how a running `run` is found', './.pollard');
 }

@@ -48,6 +48,13 @@ export interface Predecessor {
   isVersion1: boolean;
 }
 
+/** Which members of a device are to be forgotten. */
+export interface Forgetting {
+  names: string[];
+  /** After a rename: a dead letter that is still under the old name lies on a host that the rename did not reach. */
+  keepsLetters?: boolean;
+}
+
 export interface DevicePlan {
   connectors: ConnectorPlan[];
   /** The device is switched off in the config. */

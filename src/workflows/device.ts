@@ -10,7 +10,7 @@ import {
 import type { Activities } from '../activities/index.js';
 import type { FailureReport } from '../model/failure.js';
 import { isChange } from '../model/payloads.js';
-import { SWITCHES, type Change, type SealedConfig } from '../model/plan.js';
+import { SWITCHES, type Change, type Forgetting, type SealedConfig } from '../model/plan.js';
 import { keyIdOf } from '../model/sealed.js';
 import { newDeviceMemo, type DeviceMemo } from '../model/status.js';
 import { isHistoryLong } from './history.js';
@@ -51,7 +51,8 @@ export function device(start: string | State): Promise<void> {
   onSignals({
     apply: checked(isChange, (change) => turns.take(() => apply(change, state))),
     remove: () => turns.take(() => remove(state)),
-    forget: checked(isNames, (names) => turns.take(() => forget(names, state))),
+    forget: checked(isNames, (names) => turns.take(() => forget({ names }, state))),
+    release: checked(isNames, (names) => turns.take(() => forget({ names, keepsLetters: true }, state))),
     ...Object.fromEntries(switches),
   });
   setHandler(saveUpdate, (change) => turns.take(() => apply(change, state)), validatedBy(isChange));
@@ -117,9 +118,9 @@ function isNames(payload: unknown): payload is string[] {
 }
 
 /** Deletes the state of those named members that are parked. With the last of them goes the device itself. */
-async function forget(names: string[], state: State): Promise<void> {
+async function forget(order: Forgetting, state: State): Promise<void> {
   publish(state, { stamp: undefined, isApplying: true });
-  const members = await forgetMembers(state.name, state.config, state.memo.members, names);
+  const members = await forgetMembers(state.name, state.config, state.memo.members, order);
   if (members.length > 0) return publish(state, { members, isApplying: undefined });
   const held = [state.config, state.pending?.config];
   Object.assign(state, { config: null, pending: undefined, memo: newDeviceMemo() });

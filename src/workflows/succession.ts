@@ -12,7 +12,7 @@ const { findPredecessor, takeOver } = proxyLocalActivities<Activities>({ startTo
 export interface Succession {
   /** By the names of the connectors that take over. */
   inheritances: Map<string, Inheritance>;
-  /** Has the earlier device forget what it has handed on. It comes last, so that the state always has an owner. */
+  /** Has the earlier device let go of what it has handed on. It comes last, so that the state always has an owner. */
   complete(): Promise<unknown>;
 }
 
@@ -36,5 +36,5 @@ export async function succeed(
   await inBatches(pairs, async ({ member, heir }) => inheritances.set(heir.name, await inheritanceOf(former, member)));
   const failure = await takeOver(device, config, predecessor);
   const names = pairs.map(({ member }) => member.name);
-  return failure ? { failure } : { inheritances, complete: () => signal(deviceId(former), 'forget', names) };
+  return failure ? { failure } : { inheritances, complete: () => signal(deviceId(former), 'release', names) };
 }

@@ -153,6 +153,7 @@ test('a new name takes over coverage, replays, dedupe keys, dead letters and the
   refusing = false;
   assert.equal((await project.json('dead-letters', 'resend', 'pollard.yaml'))[0].sent, 1);
   assert.deepEqual(taken, [0, 2, 1]);
+  assert.deepEqual(await project.json('dead-letters', 'list', 'saas@acme', 'saas@apex'), []);
 
   configure({ name: 'apex' }, { name: 'acme' });
   await project.json('start', 'pollard.yaml');
@@ -160,5 +161,11 @@ test('a new name takes over coverage, replays, dedupe keys, dead letters and the
   await consent('saas@acme');
   await project.json('restart', 'saas@acme');
   await eventually(() => taken.length === 6);
+  await project.json('stop', 'saas@apex');
+  await project.json('forget', 'saas@apex', '--yes');
+  assert.deepEqual(
+    [namesOf(await project.json('coverage')), project.lines('.pollard/dead-letters')],
+    [['saas@acme'], []],
+  );
   await run.stop();
 });
