@@ -17,7 +17,7 @@ test('reads the limits of a token however they are typed', () => {
   const { scope, tenants, name } = callerOf('tenant:acme tenant:"North Sea" name:ops');
   assert.deepEqual([scope, tenants, name], ['operate', ['acme', 'North Sea'], 'ops']);
   assert.deepEqual(
-    parseTokens('# old\r\n\r\na;b scope:read').map(([token]) => token),
+    parseTokens('# old\r\n\r\na;#c;b scope:read').map(([token]) => token),
     ['a', 'b'],
   );
 });

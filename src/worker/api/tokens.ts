@@ -54,7 +54,7 @@ export function parseTokens(text: string): [token: string, caller: Caller][] {
     .flatMap((line) => line.replace(/(^|\s)#.*/, '').split(';'))
     .flatMap((line): [string, Caller][] => {
       const [token, rest = ''] = line.trim().split(/[\s,]+(.*)/);
-      return token ? [[token, callerOf(token, rest)]] : [];
+      return token && !token.startsWith('#') ? [[token, callerOf(token, rest)]] : [];
     });
 }
 
