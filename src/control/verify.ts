@@ -133,10 +133,12 @@ class Tally {
       const fresh = new Set(load.sources);
       const [now, before] = this.#met;
       for (const [index, key] of keys.entries()) {
-        if (key !== undefined && (now.has(key) || before.has(key))) continue;
+        const isRepeat = key !== undefined && (now.has(key) || before.has(key));
+        if (key !== undefined) now.add(key);
+        if (isRepeat) continue;
         this.found++;
         if (key === undefined) this.keyless++;
-        else if (now.add(key) && fresh.has(index)) this.unseen++;
+        else if (fresh.has(index)) this.unseen++;
       }
     });
   }
