@@ -5,11 +5,20 @@ import {
   type WorkflowExecutionInfo,
 } from '@temporalio/client';
 import pLimit from 'p-limit';
+import { readRoster, statusesIn, type FoundRoster } from '../activities/roster.js';
+import type { ConnectorMemo } from '../model/status.js';
+import { sighted } from '../model/watch.js';
 import type { Cluster } from './cluster.js';
 
 const AT_ONCE = 16;
 /** Up to this many are described one by one, which is exact. More come from one listing, which may lag by a moment. */
 const MOST_DESCRIBED = 50;
+/** The embedded server lists only a few thousand a second, so beyond this many the watchers are asked first. */
+const MOST_LISTED = 500;
+/** A description costs about as much as this many rows of a listing. */
+const ROWS_A_DESCRIPTION = 5;
+
+const HAS_ENDED = 'ExecutionStatus IN ("Terminated", "Canceled", "Failed", "TimedOut")';
 
 export interface Execution {
   memo: Record<string, unknown>;
@@ -33,7 +42,28 @@ function executionOf({
   };
 }
 
-export async function describe({ client }: Cluster, workflowId: string): Promise<Execution | undefined> {
+export async function describe(cluster: Cluster, workflowId: string): Promise<Execution | undefined> {
+  return new Sightings(cluster).addTo(await describeAlone(cluster, workflowId));
+}
+
+/** Brings the memos of watched connectors up to date. It asks once for each watcher. */
+class Sightings {
+  readonly #rosters = new Map<string, Promise<FoundRoster>>();
+
+  constructor(private readonly cluster: Cluster) {}
+
+  async addTo(execution?: Execution): Promise<Execution | undefined> {
+    const status = execution?.memo.status as ConnectorMemo | undefined;
+    if (!execution || execution.endedAs || !status?.watch) return execution;
+    const { id, watcher } = status.watch;
+    if (!this.#rosters.has(watcher)) this.#rosters.set(watcher, readRoster(this.cluster.client, watcher));
+    const sighting = (await this.#rosters.get(watcher)!).sightings[id];
+    if (!sighting) return execution;
+    return { ...execution, memo: { ...execution.memo, status: { ...status, ...sighted(status, sighting) } } };
+  }
+}
+
+async function describeAlone({ client }: Cluster, workflowId: string): Promise<Execution | undefined> {
   try {
     const description = await client.workflow.getHandle(workflowId).describe();
     return { ...executionOf(description), pending: description.raw };
@@ -51,6 +81,37 @@ export async function list({ client }: Cluster, query: string): Promise<Map<stri
   return found;
 }
 
+/** The connectors that workers are watching, by workflow id, from the rosters alone. */
+export async function listWatched(cluster: Cluster): Promise<Map<string, Execution>> {
+  const [watchers, ended] = await Promise.all([
+    list(cluster, 'WorkflowType = "watcher" AND ExecutionStatus = "Running"'),
+    // A watch does not notice that its workflow has been terminated.
+    list(cluster, `WorkflowType = "connector" AND ${HAS_ENDED}`),
+  ]);
+  const rosters = await Promise.all(Array.from(watchers.keys(), (watcher) => readRoster(cluster.client, watcher)));
+  const found = new Map<string, Execution>();
+  for (const roster of rosters.filter(({ isLive }) => isLive)) {
+    for (const [id, status] of statusesIn(roster)) {
+      const sighting = roster.sightings[id];
+      if (!sighting || ended.has(sighting.workflowId)) continue;
+      const memo = { status: { ...status, ...sighted(status, sighting) } };
+      found.set(sighting.workflowId, { memo, startedAt: status.runningSince });
+    }
+  }
+  return found;
+}
+
+async function overview(
+  cluster: Cluster,
+  ids: string[],
+  listing: () => Promise<Map<string, Execution | undefined>>,
+): Promise<Map<string, Execution | undefined> | undefined> {
+  if (ids.length <= MOST_DESCRIBED || cluster.isListingStale) return undefined;
+  if (ids.length <= MOST_LISTED || !ids.some((id) => id.startsWith('connector/'))) return listing();
+  const watched = await listWatched(cluster);
+  return ids.filter((id) => !watched.has(id)).length * ROWS_A_DESCRIPTION < ids.length ? watched : listing();
+}
+
 /** One for each id. Of many, only those are described that the listing lacks, or of which it does not tell enough. */
 export async function readAll(
   cluster: Cluster,
@@ -58,9 +119,13 @@ export async function readAll(
   listing: () => Promise<Map<string, Execution | undefined>>,
   isEnough: (listed: Execution) => boolean,
 ): Promise<(Execution | undefined)[]> {
-  const listed = ids.length > MOST_DESCRIBED && !cluster.isListingStale ? await listing() : undefined;
-  return pLimit(AT_ONCE).map(ids, async (id) => {
-    const execution = listed?.get(id);
-    return execution && isEnough(execution) ? execution : describe(cluster, id);
-  });
+  const listed = await overview(cluster, ids, listing);
+  const sightings = new Sightings(cluster);
+  const current = await Promise.all(ids.map((id) => sightings.addTo(listed?.get(id))));
+  const described = await pLimit(AT_ONCE).map(ids, async (id, index) =>
+    current[index] && isEnough(current[index]) ? undefined : { execution: await describeAlone(cluster, id) },
+  );
+  // Read anew, since a roster that is older than a memo may lack its watch.
+  const later = new Sightings(cluster);
+  return Promise.all(described.map(async (own, index) => (own ? later.addTo(own.execution) : current[index])));
 }

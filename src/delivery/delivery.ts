@@ -1,20 +1,26 @@
 import type { HttpContext } from '../http/context.js';
 import { digestEvents } from '../json/digest.js';
+import type { JsonPath } from '../json/path.js';
 import { Failure } from '../model/failure.js';
 import { pagesIn, type BadRecord, type Page, type Position } from '../model/page.js';
 import type { Pass } from '../model/pass.js';
 import { addCounts, NO_COUNTS, type Counts, type PartlyDelivered, type Progress } from '../model/progress.js';
 import type { Sealed } from '../model/sealed.js';
 import type { Window } from '../model/window.js';
+import { counted } from '../model/wording.js';
+import { Checkpoints } from './checkpoints.js';
 import type { Connections } from './connections.js';
 import { DeadLetterFile } from './dead-letters/file.js';
 import type { DedupeFilter, Fresh } from './dedupe.js';
-import { Journal, type Refusals } from './journal.js';
+import { eventTimeOf } from './event-time.js';
+import { Journal, type Checkpoint } from './journal.js';
 import type { DeadLetter } from './load.js';
+import { Outbox, type AddressedParcel } from './outbox.js';
 import type { Origin } from './pipelines/draft.js';
 import type { Routing } from './routing.js';
+import type { SeenKeys } from './store/keys.js';
 import type { LocalStore } from './store/local.js';
-import { BROKEN_AFTER, TargetBatch } from './target-batch.js';
+import { BROKEN_AFTER, TargetBatch, type Sources } from './target-batch.js';
 import type { Stream } from './target.js';
 import { routeInPool } from './work/pool.js';
 import { blaming, Writers } from './writers.js';
@@ -32,6 +38,7 @@ export interface DeliveryOptions {
   tenant?: string;
   connector: string;
   streamName?: string;
+  eventTime?: JsonPath;
   dedupe?: DedupeFilter;
   /** The window decides what the source yields, so to read it again brings the same events. */
   isWindowed?: boolean;
@@ -48,13 +55,16 @@ export interface DeliveryOptions {
   seal(position: Position): Sealed<Position>;
   /** No number of dead letters holds the cursor. */
   acceptsDeadLetters?: boolean;
+  /** In a resend: what was known of each event of the page when it became a dead letter. */
+  earlier?: Pick<DeadLetter, 'table' | 'eventTime'>[];
   /** Sees the dead letters of each page, and returns those that are to be written. */
   screen?(letters: DeadLetter[]): DeadLetter[];
 }
 
-interface Checkpoint {
-  progress: Progress;
-  refusals: Refusals;
+/** What is left to do for a page that every target has been given. */
+interface HandedOver {
+  checkpoint: Checkpoint;
+  parcels: AddressedParcel[];
 }
 
 /** Hands pages to a device's targets, and moves the checkpoint only once they all have them. */
@@ -66,6 +76,7 @@ export class Delivery {
     private readonly stream: Stream,
     private readonly writers: Writers,
     private readonly deadLetters: DeadLetterFile,
+    private readonly checkpoints: Checkpoints,
   ) {
     this.journal = stream.journal;
   }
@@ -79,16 +90,24 @@ export class Delivery {
       connector,
       streamName,
       journal,
-      http: { ...http, observer: undefined, signal: delayed(http.signal) },
+      http: {
+        ...http,
+        observer: { warned: (text: string) => http.observer?.warned?.(text) },
+        signal: delayed(http.signal),
+      },
     };
     if (journal.owedKeys) await dedupe?.store.record(journal.owedKeys, () => {});
     journal.forgetOwedKeys();
     const deadLetters = await DeadLetterFile.open(options.dataDir, stream);
+    const outbox = new Outbox(options.dataDir, options.stream);
+    outbox.keepOnly(journal.prepared?.slips ?? []);
+    const writers = await Writers.open(options.routing.targets, options.connections, stream);
     return new Delivery(
       options,
       stream,
-      await Writers.open(options.routing.targets, options.connections, stream),
+      writers,
       deadLetters,
+      new Checkpoints(journal, outbox, writers, dedupe?.store),
     );
   }
 
@@ -107,23 +126,25 @@ export class Delivery {
     return this.progress.window ?? this.options.pass.window;
   }
 
+  /** Completes a page whose parcels an earlier attempt could not send. `undelivered` are the pages that it kept. */
+  resume(undelivered: Page[]): Promise<void> {
+    return this.checkpoints.resume(undelivered);
+  }
+
   async deliver(page: Page): Promise<void> {
-    const { dedupe } = this.options;
+    const { dedupe, earlier } = this.options;
     const { events, badRecords = [] } = page;
-    if (!dedupe || events.length + badRecords.length === 0) {
-      this.journal.commit(await this.#handOver(page, { load: { events }, badRecords }));
-    } else {
-      await dedupe.inTurn(page, this.stream.http.signal, async (fresh, seenKeys) => {
-        const checkpoint = await this.#handOver(page, fresh);
-        await dedupe.store.record(seenKeys, (owed) => this.journal.commit(checkpoint, owed));
-        this.journal.forgetOwedKeys();
-      });
-    }
+    const record = async (fresh: Fresh, seenKeys?: SeenKeys): Promise<void> => {
+      const { checkpoint, parcels } = await this.#handOver(page, fresh);
+      await this.checkpoints.record(page, checkpoint, parcels, seenKeys);
+    };
+    if (dedupe && events.length + badRecords.length > 0) await dedupe.inTurn(page, this.stream.http.signal, record);
+    else await record({ load: { events, tables: earlier?.map(({ table }) => table) }, badRecords });
     if (page.last) await dedupe?.tidy(this.window);
   }
 
-  /** Resolves with the checkpoint after the page. If a target fails, what the others took is committed. */
-  async #handOver(page: Page, fresh: Fresh): Promise<Checkpoint> {
+  /** If a target fails, what the others took is committed. Parcels are dropped then, since the page may change. */
+  async #handOver(page: Page, fresh: Fresh): Promise<HandedOver> {
     const { device, tenant, connector, routing, pass, request, acceptsDeadLetters, screen } = this.options;
     const { partly, ...before } = this.progress;
     const isAllowed = acceptsDeadLetters === true || pass.allowedAfter === before.pages;
@@ -135,10 +156,10 @@ export class Delivery {
     const originOf = originsOf(page, { device, tenant, connector, window: this.window });
     const routed = await routeInPool(routing, fresh.load, originOf, this.stream.http.signal);
     const settled = settledBefore(page, partly);
-    const nameOf = this.#namer(page, fresh.keys);
+    const sources = { nameOf: this.#namer(page, fresh.keys), timeOf: this.#timer(page, originOf) };
     const batches = [...routed.loads].map(([name, load]) => {
       const standing = { from: settled.get(name) ?? 0, refusals: refusals[name] ?? 0, isAllowed };
-      return new TargetBatch(name, load, standing, nameOf);
+      return new TargetBatch(name, load, standing, sources);
     });
     const failures: unknown[] = [];
     const note = (error: unknown): void => void failures.push(error);
@@ -156,11 +177,12 @@ export class Delivery {
       this.deadLetters.write(letters, (source) => originOf(source).window),
     ).then(() => true, note);
 
+    this.#warnOfDiscarded(batches);
     const counts = addCounts(before.counts, { ...NO_COUNTS, deadLetters: areKept ? letters.length : 0 });
     const common = { ...before, sequence: before.sequence + 1, request };
     if (failures.length > 0) {
       const count = page.events.length;
-      for (const batch of batches) {
+      for (const batch of batches.filter(({ parcels }) => parcels.length === 0)) {
         if (areKept || batch.deadLetters.length === 0) settled.set(batch.target, batch.firstOwed ?? count);
       }
       const partly = { count, digest: digestEvents(page.events), settled: Object.fromEntries(settled) };
@@ -177,7 +199,16 @@ export class Delivery {
       ending: page.ending,
       doubt: before.doubt ?? page.doubt,
     };
-    return { progress: inLastWindow(progress, page, this.window), refusals };
+    const checkpoint = { progress: inLastWindow(progress, page, this.window), refusals };
+    return { checkpoint, parcels: batches.flatMap(({ parcels }) => parcels) };
+  }
+
+  #warnOfDiscarded(batches: TargetBatch[]): void {
+    const { observer, secrets } = this.options.http;
+    for (const { target, discarded } of batches.filter((batch) => batch.discarded.count > 0)) {
+      const what = `${counted(discarded.count, 'event')} without saying which`;
+      observer?.warned?.(`Target "${target}" has discarded ${what}: ${secrets.excerpt(discarded.reason ?? '')}`);
+    }
   }
 
   #sealed(position: Position | null): Sealed<Position> | null {
@@ -188,11 +219,20 @@ export class Delivery {
   }
 
   /** An event is named by its dedupe key, or else by its content and the place of its page. */
-  #namer({ events }: Page, keys?: Fresh['keys']): (source: number) => string {
+  #namer({ events }: Page, keys?: Fresh['keys']): Sources['nameOf'] {
     const { device, connector, pass, isWindowed } = this.options;
     const reading = isWindowed ? `${this.window.from}-${this.window.to}` : pass.id.slice(0, 36);
     const place = `${device}/${connector} ${reading} ${this.progress.counts.events}`;
     return (source) => keys?.[source] ?? `${place} ${events[source]!.toString()}`;
+  }
+
+  #timer({ events }: Page, originOf: (source: number) => Origin): Sources['timeOf'] {
+    const { eventTime, earlier } = this.options;
+    const now = Date.now();
+    return (source, shaped) =>
+      earlier?.[source]!.eventTime ??
+      eventTimeOf(events[source]!, shaped, eventTime) ??
+      Math.min(originOf(source).window.to, now);
   }
 
   async close(): Promise<void> {

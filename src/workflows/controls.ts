@@ -13,6 +13,7 @@ import { isAssignment, isCursorMove, isRetirement } from '../model/payloads.js';
 import { SWITCHES, type Assignment, type Switch } from '../model/plan.js';
 import type { CursorMove } from '../model/poller.js';
 import type { ConnectorMemo } from '../model/status.js';
+import { isHandback, type Handback } from '../model/watch.js';
 import { isoTime } from '../model/window.js';
 import { configQuery, stateQuery } from './messages.js';
 import { checked, onSignals } from './signals.js';
@@ -34,6 +35,7 @@ export interface Controls {
   /** Lasts until the config holds the connector again. */
   retired: 'stopped' | 'disabled' | null;
   runningSince: number;
+  assignedAt?: number;
   commands: number;
 }
 
@@ -61,12 +63,15 @@ export function obey(controls: Controls, command: Command): void {
   if (command.name === 'retire') controls.retired = command.as;
   if (command.name === 'assign') {
     controls.assignment = { ...command.assignment, inherited: undefined };
+    controls.assignedAt = Date.now();
     controls.retired = null;
     if (command.assignment.resume) controls.isStopped = false;
   }
 }
 
 export class Inbox {
+  /** The ends of watches, which are no commands. */
+  readonly handbacks: Handback[] = [];
   readonly #commands: Command[] = [];
   #running?: CancellationScope;
   #published = '';
@@ -84,6 +89,7 @@ export class Inbox {
       assign: checked(isFit, assign),
       retire: checked(isRetirement, (as) => this.put({ name: 'retire', as })),
       cursor: checked(isCursorMove, (move) => this.put({ name: 'cursor', move })),
+      wake: checked(isHandback, (handback) => void this.handbacks.push(handback)),
     });
     if (first && !isCurrent()) assign(first);
 
