@@ -57,8 +57,9 @@ export class Compiler {
   #depth = 0;
 
   constructor(
-{ casts, functions, isLenient = false }: Dialect,
-private readonly isTyped: boolean) {
+    { casts, functions, isLenient = false }: Dialect,
+    private readonly isTyped: boolean,
+  ) {
     this.casts = { ...CASTS, ...casts };
     this.isLenient = isLenient;
     this.#functions = { ...FUNCTIONS, ...functions };

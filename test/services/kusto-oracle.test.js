@@ -51,8 +51,33 @@ test('whatever types Kusto lets an operation take, it has the same result type',
   const types = ['bool', 'int', 'long', 'real', 'string', 'datetime', 'timespan', 'dynamic'];
   const columns = types.map((type) => ({ name: `a_${type}`, type }));
   const names = columns.map(({ name }) => name);
-  const binary = ['A + B', 'A - B', 'A * B', 'A / B', 'A % B', 'A < B', 'A == B', 'A and B', 'iff(a_bool, A, B)', 'coalesce(A, B)', 'bin(A, B)'];
-  const unary = ['-A', 'abs(A)', 'round(A)', 'ceiling(A)', 'sign(A)', 'not(A)', 'strlen(A)', 'array_length(A)', 'startofday(A)', 'A[0]', 'datetime_add("day", A, now())', 'unixtime_seconds_todatetime(A)'];
+  const binary = [
+    'A + B',
+    'A - B',
+    'A * B',
+    'A / B',
+    'A % B',
+    'A < B',
+    'A == B',
+    'A and B',
+    'iff(a_bool, A, B)',
+    'coalesce(A, B)',
+    'bin(A, B)',
+  ];
+  const unary = [
+    '-A',
+    'abs(A)',
+    'round(A)',
+    'ceiling(A)',
+    'sign(A)',
+    'not(A)',
+    'strlen(A)',
+    'array_length(A)',
+    'startofday(A)',
+    'A[0]',
+    'datetime_add("day", A, now())',
+    'unixtime_seconds_todatetime(A)',
+  ];
   const forms = [...unary, ...binary.flatMap((form) => names.map((name) => form.replace('B', name)))];
   const queries = forms.flatMap((form) => names.map((name) => `source | project x = ${form.replace('A', name)}`));
   // The checker also takes sums of times that Microsoft's pages rule out, such as that of two datetimes.
@@ -62,7 +87,22 @@ test('whatever types Kusto lets an operation take, it has the same result type',
 });
 
 test('what Kusto cannot parse is refused', () => {
-  const endings = ['extend', 'extend a =', 'where id ==', 'project id,, type', 'project (id', 'where id = 1', 'project "a', 'project id type', 'where type matches "a"', 'project f(,)', 'project strcat(type,,type)', 'project source.', 'where id in 1', '| where true'];
+  const endings = [
+    'extend',
+    'extend a =',
+    'where id ==',
+    'project id,, type',
+    'project (id',
+    'where id = 1',
+    'project "a',
+    'project id type',
+    'where type matches "a"',
+    'project f(,)',
+    'project strcat(type,,type)',
+    'project source.',
+    'where id in 1',
+    '| where true',
+  ];
   const state = stateOf(COLUMNS);
   for (const query of endings.map((ending) => `source | ${ending}`))
     assert.deepEqual([byMicrosoft(query, state), byPollard(query, COLUMNS)], [undefined, undefined], query);

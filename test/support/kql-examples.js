@@ -187,7 +187,13 @@ export const EXAMPLES = {
     ['extract("x=([0-9.]+)", 1, "hello x=45.6|wo", typeof(real))', 45.6],
     ['extract("y=(.)", 1, "x=1")', ''],
     [String.raw`extract_all(@"([\da-f]{2})", "82b8be")`, ['82', 'b8', 'be']],
-    [String.raw`extract_all(@"(\w)(\w+)(\w)", dynamic([1, 3]), "82b8be2d-dfa7")`, [['8', 'd'], ['d', '7']]],
+    [
+      String.raw`extract_all(@"(\w)(\w+)(\w)", dynamic([1, 3]), "82b8be2d-dfa7")`,
+      [
+        ['8', 'd'],
+        ['d', '7'],
+      ],
+    ],
     [String.raw`replace_regex("Number is 1", @"is (\d+)", @"was: \1")`, 'Number was: 1'],
     ['replace_string("a cat", "cat", "hamster")', 'a hamster'],
     ['trim("--", "--https://bing.com--")', 'https://bing.com'],
@@ -213,7 +219,13 @@ export const EXAMPLES = {
     ['bag_pack("Level", "Information", "Data", pack("url", "bing"))', { Level: 'Information', Data: { url: 'bing' } }],
     ['bag_keys(dynamic({"a": 1, "b": 2}))', ['a', 'b']],
     ['bag_merge(dynamic({"a": 1}), dynamic({"a": 2, "b": 3}))', { a: 1, b: 3 }],
-    ['zip(dynamic(["A", 1]), dynamic(["B"]))', [['A', 'B'], [1, null]]],
+    [
+      'zip(dynamic(["A", 1]), dynamic(["B"]))',
+      [
+        ['A', 'B'],
+        [1, null],
+      ],
+    ],
     ['parse_xml("<a x=\'1\'><b>2</b><b>3</b></a>")', { a: { b: ['2', '3'], '@x': '1' } }],
     ['parse_xml("<a>")', null],
   ],
@@ -237,7 +249,12 @@ export const COLUMNS = [
   { name: 'source', type: 'dynamic' },
   { name: 'a b', type: 'datetime' },
 ];
-export const EVENT = { id: 7, type: 'took 12 ms on db-1', source: { ip: '::1', tags: ['x', 'y'] }, 'a b': '2026-01-01' };
+export const EVENT = {
+  id: 7,
+  type: 'took 12 ms on db-1',
+  source: { ip: '::1', tags: ['x', 'y'] },
+  'a b': '2026-01-01',
+};
 
 /** Whole queries over `EVENT`, with their rows. */
 export const QUERIES = [
@@ -245,7 +262,10 @@ export const QUERIES = [
   ['source|where id > 7', []],
   ['source | project-rename Id = id | project-keep Id', [{ Id: 7 }]],
   ['source | extend id = id + 1 | extend id = id * 2 | project id', [{ id: 16 }]],
-  ['source | project source.ip, tostring(source.tags[0]), id + 1', [{ source_ip: '::1', source_tags_0: 'x', Column1: 8 }]],
+  [
+    'source | project source.ip, tostring(source.tags[0]), id + 1',
+    [{ source_ip: '::1', source_tags_0: 'x', Column1: 8 }],
+  ],
   ['source | project ["x y"] = ["source"].["ip"], t = [\'a b\']', [{ 'x y': '::1', t: at('2026-01-01T00:00') }]],
   ['source // all\r\n| project n = source[strcat("i", "p")];', [{ n: '::1' }]],
   ['let k = 2; let f = (x: long, y: long = 1) { let z = x * k; z + y }; source | project n = f(id)', [{ n: 15 }]],
@@ -253,7 +273,10 @@ export const QUERIES = [
   ['source | parse type with "took " ms: long " ms on " host | project ms, host', [{ ms: 12, host: 'db-1' }]],
   ['source | parse type with * "in " host | project host', [{ host: '' }]],
   ['source | parse kind=regex flags=Ui type with * "T" part " " * | project part', [{ part: 'ook' }]],
-  ['source | parse kind=relaxed type with verb: long " " rest | project verb, rest', [{ verb: null, rest: '12 ms on db-1' }]],
+  [
+    'source | parse kind=relaxed type with verb: long " " rest | project verb, rest',
+    [{ verb: null, rest: '12 ms on db-1' }],
+  ],
   ['source | mv-expand tag = source.tags to typeof(string) | project tag', [{ tag: 'x' }, { tag: 'y' }]],
   ['print x = 2 + 2, y = 5 | extend z = exp2(x) + exp2(y)', [{ x: 4, y: 5, z: 48 }]],
   ['datatable(n: int, s: string) [1, "a", 2, "b"] | where n > 1', [{ n: 2, s: 'b' }]],

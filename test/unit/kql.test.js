@@ -45,7 +45,9 @@ test('a field becomes its declared type, or null with a report', () => {
   ];
   for (const [type, json, expected, reported] of cases) {
     let report;
-    const made = lines('source', `{"x":${json},"stray":1}`, [{ name: 'x', type }], { onUnconverted: () => (report = 'reported') });
+    const made = lines('source', `{"x":${json},"stray":1}`, [{ name: 'x', type }], {
+      onUnconverted: () => (report = 'reported'),
+    });
     assert.deepEqual([made, report], [[`{"x":${expected}}`], reported], `${json} as ${type}`);
   }
 });
@@ -57,7 +59,9 @@ test('without declared columns, fields that the query leaves alone pass through 
 });
 
 test('without declared columns, a number keeps its fraction', () => {
-  assert.deepEqual(lines('source | project x = price * 2, y = count / 2', '{"price":1.25,"count":3}'), ['{"x":2.5,"y":1}']);
+  assert.deepEqual(lines('source | project x = price * 2, y = count / 2', '{"price":1.25,"count":3}'), [
+    '{"x":2.5,"y":1}',
+  ]);
 });
 
 test('what cannot run is refused with its place', () => {
@@ -76,7 +80,8 @@ test('what cannot run is refused with its place', () => {
     ['source | project a = "open', /column 22: this quote is never closed/],
     ['source | project a =', /ends early/],
   ];
-  for (const [query, message] of cases) assert.throws(() => new Query(query, COLUMNS), { name: 'SyntaxError', message });
+  for (const [query, message] of cases)
+    assert.throws(() => new Query(query, COLUMNS), { name: 'SyntaxError', message });
 });
 
 test('no kind of nesting or growth gets past a limit', () => {
@@ -96,7 +101,11 @@ test('no kind of nesting or growth gets past a limit', () => {
     ' '.repeat(300_000),
   ];
   for (const query of queries)
-    assert.throws(() => new Query(query, COLUMNS), { name: 'SyntaxError', message: /the limit of/ }, query.slice(0, 40));
+    assert.throws(
+      () => new Query(query, COLUMNS),
+      { name: 'SyntaxError', message: /the limit of/ },
+      query.slice(0, 40),
+    );
 });
 
 test('a pattern that would backtrack for ever ends', () => {
@@ -110,7 +119,10 @@ function runsOrIsRefused(text) {
     query = new Query(text, COLUMNS);
   } catch (error) {
     assert.ok(error instanceof SyntaxError && PLACED.test(error.message), error.stack);
-    return assert.doesNotMatch(error.message, /undefined|Cannot |call stack|is not a function|is not iterable|Invalid /);
+    return assert.doesNotMatch(
+      error.message,
+      /undefined|Cannot |call stack|is not a function|is not iterable|Invalid /,
+    );
   }
   try {
     for (const line of query.lines(JsonView.parse(JSON.stringify(EVENT)))) JSON.parse(line);
@@ -120,10 +132,19 @@ function runsOrIsRefused(text) {
 }
 
 test('a query with any piece cut, moved or added runs, or is refused cleanly', () => {
-  const valid = [...QUERIES.map(([query]) => query), ...Object.values(EXAMPLES).flatMap((all) => all.map(([each]) => `print ${each}`))];
+  const valid = [
+    ...QUERIES.map(([query]) => query),
+    ...Object.values(EXAMPLES).flatMap((all) => all.map(([each]) => `print ${each}`)),
+  ];
   const tokensOf = (text) => text.match(/\w+|\s+|[^]/g);
-  const piece = fc.oneof(fc.constantFrom(...new Set(valid.flatMap(tokensOf))), fc.string({ unit: 'binary', maxLength: 3 }));
-  const edits = fc.array(fc.tuple(fc.nat(), fc.nat(2), fc.array(piece, { maxLength: 2 })), { minLength: 1, maxLength: 3 });
+  const piece = fc.oneof(
+    fc.constantFrom(...new Set(valid.flatMap(tokensOf))),
+    fc.string({ unit: 'binary', maxLength: 3 }),
+  );
+  const edits = fc.array(fc.tuple(fc.nat(), fc.nat(2), fc.array(piece, { maxLength: 2 })), {
+    minLength: 1,
+    maxLength: 3,
+  });
   holds(fc.constantFrom(...valid), edits, (query, changes) => {
     const tokens = tokensOf(query);
     for (const [at, cut, added] of changes) tokens.splice(at % (tokens.length + 1), cut, ...added);
@@ -133,12 +154,31 @@ test('a query with any piece cut, moved or added runs, or is refused cleanly', (
 
 test('any function and operator takes any values, or refuses them cleanly', () => {
   const value = fc.constantFrom(
-    ...['id', 'type', 'source', 'source.tags', 'source.gone', '["a b"]', '0', '-1', '1.5', '""', '"day"', '"("', 'true', '1d'],
+    ...[
+      'id',
+      'type',
+      'source',
+      'source.tags',
+      'source.gone',
+      '["a b"]',
+      '0',
+      '-1',
+      '1.5',
+      '""',
+      '"day"',
+      '"("',
+      'true',
+      '1d',
+    ],
     ...['9223372036854775807', 'real(nan)', 'real(inf)', 'long(null)', 'datetime(9999-12-31)', 'datetime(0001-01-01)'],
   );
   const values = fc.array(value, { maxLength: 4 });
-  holds(fc.constantFrom(...Object.keys(FUNCTIONS)), values, (name, args) => runsOrIsRefused(`source | project x = ${name}(${args.join()})`));
-  holds(fc.constantFrom(...Object.keys(OPERATORS)), value, value, (name, a, b) => runsOrIsRefused(`source | project x = ${a} ${name} (${b})`));
+  holds(fc.constantFrom(...Object.keys(FUNCTIONS)), values, (name, args) =>
+    runsOrIsRefused(`source | project x = ${name}(${args.join()})`),
+  );
+  holds(fc.constantFrom(...Object.keys(OPERATORS)), value, value, (name, a, b) =>
+    runsOrIsRefused(`source | project x = ${a} ${name} (${b})`),
+  );
 });
 
 test('a datetime is read and written as JavaScript does, in any year', () => {

@@ -33,7 +33,11 @@ function deviceOf({ streamName = 'Custom-In', url = 'https://api.example.com', e
 }
 
 const loaded = (t, file, more) =>
-  load(t, { devices: [deviceOf({ dcr_file: 'rule.json', ...more })] }, { 'rule.json': typeof file === 'string' ? file : JSON.stringify(file, null, 1) });
+  load(
+    t,
+    { devices: [deviceOf({ dcr_file: 'rule.json', ...more })] },
+    { 'rule.json': typeof file === 'string' ? file : JSON.stringify(file, null, 1) },
+  );
 
 /** What each target would get, as text, and the reasons of the dead letters. */
 async function shaped(t, events, { device, ...sections }) {
@@ -72,11 +76,18 @@ test("raw events pass the device's pipelines, and a row that is rerouted to a ra
     { reroute: { destination: 'raw', if: 'Id == 2' } },
     { drop: { if: 'id == 2' } },
   ];
-  const got = await shaped(t, [{ id: 1, kind: 'login', secret: 'x' }, { id: 2, kind: 'login' }], {
-    device: { dcr: rule(LOGINS), entry: { pipelines: ['tidy'] } },
-    targets: [fileTarget('rows'), fileTarget('raw', { raw: true })],
-    pipelines: [{ name: 'tidy', processors }],
-  });
+  const got = await shaped(
+    t,
+    [
+      { id: 1, kind: 'login', secret: 'x' },
+      { id: 2, kind: 'login' },
+    ],
+    {
+      device: { dcr: rule(LOGINS), entry: { pipelines: ['tidy'] } },
+      targets: [fileTarget('rows'), fileTarget('raw', { raw: true })],
+      pipelines: [{ name: 'tidy', processors }],
+    },
+  );
   assert.deepEqual(got, {
     rows: ['{"Id":1}'],
     raw: ['{"id":1,"kind":"login"}'],
@@ -86,14 +97,20 @@ test("raw events pass the device's pipelines, and a row that is rerouted to a ra
 
 test('a flow without a transform keeps the declared columns, and an undeclared stream keeps every field', async (t) => {
   const dcr = rule(flow('Custom-Plain_CL'), flow(undefined, '', 'Microsoft-AWSCloudTrail'));
-  const run = async (streamName) => (await shaped(t, ['{"id":"1","x":1.0}', '5'], { device: { dcr, streamName } })).events;
+  const run = async (streamName) =>
+    (await shaped(t, ['{"id":"1","x":1.0}', '5'], { device: { dcr, streamName } })).events;
   assert.deepEqual(await run('custom-in'), ['{"id":1,"kind":""}', '{"id":null,"kind":""}']);
   assert.deepEqual(await run('Microsoft-AWSCloudTrail'), ['{"id":"1","x":1.0}', '{"value":5}']);
 });
 
 test('a rule is found in a package, with its variables, and in a file as an editor saves it', async (t) => {
-  const own = { ...rule(flow("[concat('Custom-', variables('table'))]", "[format('source | project {0}', 'id')]")), variables: { table: 'T_CL' } };
-  const packaged = { resources: [{ properties: { contentKind: 'DataConnector', mainTemplate: { resources: [own] } } }] };
+  const own = {
+    ...rule(flow("[concat('Custom-', variables('table'))]", "[format('source | project {0}', 'id')]")),
+    variables: { table: 'T_CL' },
+  };
+  const packaged = {
+    resources: [{ properties: { contentKind: 'DataConnector', mainTemplate: { resources: [own] } } }],
+  };
   for (const file of [packaged, `\uFEFF// saved\r\n${JSON.stringify([own], null, 1).replaceAll('\n', '\r\n')}`]) {
     const { devices, errors, warnings } = await loaded(t, file);
     assert.deepEqual([errors, warnings], [[], []]);
@@ -106,10 +123,18 @@ test('a rule that cannot run is refused with its file, line and place', async (t
   const typo = rule(LOGINS, flow('Custom-B_CL', 'source\n| extend n = tolowr(kind)'));
   const badType = JSON.stringify(rule(LOGINS)).replace('"long"', '"lonk"');
   const cases = [
-    [typo, {}, /^rule.json:\d\d: .*dataFlows\[1\].transformKql is KQL that cannot be run: line 2, column 14: the function tolowr/],
+    [
+      typo,
+      {},
+      /^rule.json:\d\d: .*dataFlows\[1\].transformKql is KQL that cannot be run: line 2, column 14: the function tolowr/,
+    ],
     [badType, {}, /columns\[0\].type "lonk" is not known. Did you mean "long"\?/],
     [rule(LOGINS), { streamName: 'Custom-Inn' }, /no flow for the connector "audit".*Did you mean "Custom-In"\?/],
-    [rule(LOGINS, flow('B', '', 'Custom-B')), { streamName: '' }, /has several streams, and the connector "audit" names none/],
+    [
+      rule(LOGINS, flow('B', '', 'Custom-B')),
+      { streamName: '' },
+      /has several streams, and the connector "audit" names none/,
+    ],
     [[poller('https://api.example.com')], {}, /holds no data collection rule/],
     ['{"properties": ', {}, /is not valid JSON/],
     ['', {}, /is not valid JSON/],
@@ -126,7 +151,10 @@ test('on the pool, a failed row is a dead letter whose resend repeats no other t
   const warnings = [];
   context.observer = { warned: (text) => warnings.push(text) };
 
-  const counts = await broken.deliver([{ id: 1, kind: '(' }, { id: 'two', kind: 'a' }]);
+  const counts = await broken.deliver([
+    { id: 1, kind: '(' },
+    { id: 'two', kind: 'a' },
+  ]);
   assert.deepEqual([counts.deadLetters, counts.unconverted], [1, 1]);
   assert.match(warnings.join(), /1 value null.*1 in id \(long\)/);
   const [letter] = broken.deadLetters();
@@ -134,12 +162,18 @@ test('on the pool, a failed row is a dead letter whose resend repeats no other t
   assert.match(letter.reason, /the transform for Matches_CL failed: the pattern cannot be read/);
 
   const resend = async (dcr) => {
-    const sections = { devices: [deviceOf({ dcr })], targets: targets.map((each) => ({ ...each, properties: { location: join(folder.dir, each.name) } })) };
+    const sections = {
+      devices: [deviceOf({ dcr })],
+      targets: targets.map((each) => ({ ...each, properties: { location: join(folder.dir, each.name) } })),
+    };
     const { routing } = (await engine(t, sections)).device;
     const { store, connections, keys: leases } = broken;
     return resendLetters({ ...ORIGIN, routing, store, connections, leases, dataDir: folder.dataDir, http: context });
   };
-  assert.deepEqual([...(await resend(rule(ALL))).kept.keys()], ['the config no longer has a flow to the table Matches_CL']);
+  assert.deepEqual(
+    [...(await resend(rule(ALL))).kept.keys()],
+    ['the config no longer has a flow to the table Matches_CL'],
+  );
   assert.equal((await resend(rule(ALL, flow('Custom-Matches_CL', 'source | project Match = id')))).sent, 1);
   assert.deepEqual(folder.events('rows').map(JSON.stringify).sort(), [
     '{"Kind":"(","Next":2}',
@@ -151,28 +185,55 @@ test('on the pool, a failed row is a dead letter whose resend repeats no other t
 });
 
 test('a page that was shaped ahead is shaped again if dedupe takes events from it', async (t) => {
-  const { open, folder } = await courier(t, { properties: { dcr: rule(ALL), dedupe: '$.id' }, targets: [fileTarget('rows')] });
-  const pages = [[1], [2], [2, 3], [4]].map((ids, index) => pageOf(ids.map((id) => ({ id })), index === 3));
+  const { open, folder } = await courier(t, {
+    properties: { dcr: rule(ALL), dedupe: '$.id' },
+    targets: [fileTarget('rows')],
+  });
+  const pages = [[1], [2], [2, 3], [4]].map((ids, index) =>
+    pageOf(
+      ids.map((id) => ({ id })),
+      index === 3,
+    ),
+  );
   const delivery = await open();
   for (const page of pages) {
     delivery.prepare(page);
     await delivery.deliver(page);
   }
   await delivery.close();
-  assert.deepEqual(folder.events('rows').map(({ Next }) => Next), [2, 3, 4, 5]);
+  assert.deepEqual(
+    folder.events('rows').map(({ Next }) => Next),
+    [2, 3, 4, 5],
+  );
 });
 
 test('geo_location is empty with a warning, unless a MaxMind file answers it', async (t) => {
   const query = 'source | project Place = geo_location(kind)';
   const dcr = rule(flow('Custom-Geo_CL', query));
-  assert.match((await loaded(t, dcr)).warnings.join(), /column 26: geo_location\(\) needs Microsoft's service.*geoip_file/);
-  assert.match((await loaded(t, dcr, { geoip_file: 'rule.json' })).errors.join(), /cannot be read as a MaxMind database/);
+  assert.match(
+    (await loaded(t, dcr)).warnings.join(),
+    /column 26: geo_location\(\) needs Microsoft's service.*geoip_file/,
+  );
+  assert.match(
+    (await loaded(t, dcr, { geoip_file: 'rule.json' })).errors.join(),
+    /cannot be read as a MaxMind database/,
+  );
 
   const geoip_file = join(new Folder(t).dir, 'city.mmdb');
   const named = (en) => ({ names: { en } });
-  writeFileSync(geoip_file, geoipFile({ country: named('Norway'), subdivisions: [named('Troms')], city: named('Tromsø'), location: { latitude: 69.5 } }));
+  writeFileSync(
+    geoip_file,
+    geoipFile({
+      country: named('Norway'),
+      subdivisions: [named('Troms')],
+      city: named('Tromsø'),
+      location: { latitude: 69.5 },
+    }),
+  );
   const events = ['192.0.2.1', '10.0.0.1', '2001:db8::1', 'nonsense'].map((kind) => ({ kind }));
-  const places = ['{"Country":"Norway","State":"Troms","City":"Tromsø","Latitude":69.5}', '{}', '{}', '{}'].map((place) => `{"Place":${place}}`);
+  const places = ['{"Country":"Norway","State":"Troms","City":"Tromsø","Latitude":69.5}', '{}', '{}', '{}'].map(
+    (place) => `{"Place":${place}}`,
+  );
   assert.deepEqual((await shaped(t, events, { device: { dcr, geoip_file } })).events, places);
   const pipelines = [{ name: 'geo', processors: [{ kql: { query, geoip_file } }] }];
   assert.deepEqual((await shaped(t, events, { device: { entry: { pipelines: ['geo'] } }, pipelines })).events, places);
@@ -181,12 +242,21 @@ test('geo_location is empty with a warning, unless a MaxMind file answers it', a
 test('the kql processor sees earlier changes, drops what its query leaves out, and refuses several rows', async (t) => {
   const sections = (query) => ({
     pipelines: [
-      { name: 'p', processors: [{ set: { field: 'a.b', value: 'É' } }, { kql: { query } }, { rename: { field: 'low', target_field: 'x' } }] },
+      {
+        name: 'p',
+        processors: [
+          { set: { field: 'a.b', value: 'É' } },
+          { kql: { query } },
+          { rename: { field: 'low', target_field: 'x' } },
+        ],
+      },
     ],
   });
   const device = { entry: { pipelines: ['p'] } };
   const query = 'source | where n > 1 | extend low = tolower(a.b) | project-away a';
-  assert.deepEqual((await shaped(t, ['{"n":1}', '{"n":2.50}'], { device, ...sections(query) })).events, ['{"n":2.50,"x":"é"}']);
+  assert.deepEqual((await shaped(t, ['{"n":1}', '{"n":2.50}'], { device, ...sections(query) })).events, [
+    '{"n":2.50,"x":"é"}',
+  ]);
   const errorOf = async (text) => (await load(t, { devices: [deviceOf(device)], ...sections(text) })).errors.join();
   assert.match(await errorOf('source | mv-expand a'), /query may make several rows/);
   assert.match(await errorOf('source | take 1'), /query is KQL that cannot be run: line 1, column 10/);

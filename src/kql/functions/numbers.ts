@@ -55,8 +55,16 @@ export const NUMBERS: Record<string, Definition> = {
   }),
   bin,
   floor: bin,
-  ceiling: overloaded(ofReal(Math.ceil), ofWhole((type) => define(['long'], type, (x) => x))),
-  round: overloaded(define(['real', 'long?'], 'real', round), ofWhole((type) => define(['long', 'long?'], type, (x, digits = 0n) => (digits < 0n ? BigInt(round(Number(x), digits)) : x)))),
+  ceiling: overloaded(
+    ofReal(Math.ceil),
+    ofWhole((type) => define(['long'], type, (x) => x)),
+  ),
+  round: overloaded(
+    define(['real', 'long?'], 'real', round),
+    ofWhole((type) =>
+      define(['long', 'long?'], type, (x, digits = 0n) => (digits < 0n ? BigInt(round(Number(x), digits)) : x)),
+    ),
+  ),
   sign: ofReal(Math.sign),
   exp: ofReal(Math.exp),
   exp2: ofReal((x) => 2 ** x),
