@@ -100,7 +100,7 @@ test('a flow without a transform keeps the declared columns, and an undeclared s
   const run = async (streamName) =>
     (await shaped(t, ['{"id":"1","x":1.0}', '5'], { device: { dcr, streamName } })).events;
   assert.deepEqual(await run('custom-in'), ['{"id":1,"kind":""}', '{"id":null,"kind":""}']);
-  assert.deepEqual(await run('Microsoft-AWSCloudTrail'), ['{"id":"1","x":1.0}', '{"value":5}']);
+  assert.deepEqual(await run('AWS_CLOUD_TRAIL'), ['{"id":"1","x":1.0}', '{"value":5}']);
 });
 
 test('a rule is found in a package, with its variables, and in a file as an editor saves it', async (t) => {

@@ -1,5 +1,6 @@
 // The operators + - * / and %, on numbers, datetimes and timespans.
-import { converted, derived, type Definition, type Formula, type Site } from '../formula.js';
+import { mapValues } from '../../json/value.js';
+import { constant, converted, derived, type Definition, type Formula, type Site } from '../formula.js';
 import { numberIn, type Numeric } from '../values/casts.js';
 import { Datetime, scaled, Timespan } from '../values/times.js';
 import { isNumeric, type Type, type Value } from '../values/value.js';
@@ -108,4 +109,7 @@ function arithmetic(rule: Arithmetic): Definition {
   };
 }
 
-export const ARITHMETIC = Object.fromEntries(Object.entries(RULES).map(([name, rule]) => [name, arithmetic(rule)]));
+const negative: Definition = (args, site) =>
+  arithmetic(RULES['*']!)([constant('long', -1n), ...args], { ...site, name: '-', isTyped: false });
+
+export const ARITHMETIC = { ...mapValues(RULES, arithmetic), negative };

@@ -19,6 +19,7 @@ function comparison(holds: (sign: number) => boolean, isEquality = false): Defin
     return derived('bool', args, (frame) => {
       const a = left(frame);
       const b = right(frame);
+      if (isEquality && typeof a === 'string' && typeof b === 'string') return holds(a === b ? 0 : 1);
       if (a === null && b === null) return site.isLenient && isEquality ? holds(0) : null;
       return isEquality || site.isLenient || (a !== null && b !== null) ? holds(order(a, b, site.casts)) : null;
     });

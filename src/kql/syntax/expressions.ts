@@ -41,8 +41,8 @@ function rightOf(operator: string, tokens: Tokens, level: number): Expression[] 
 function signed(tokens: Tokens): Expression {
   if (!tokens.is('-') && !tokens.is('+')) return withMembers(tokens);
   const { text, at } = tokens.next();
-  const sign: Expression = { kind: 'literal', at, type: 'long', value: text === '-' ? -1n : 1n };
-  return { kind: 'operation', at, operator: '*', operands: [sign, tokens.nested(() => signed(tokens))] };
+  const operand = tokens.nested(() => signed(tokens));
+  return text === '+' ? operand : { kind: 'operation', at, operator: 'negative', operands: [operand] };
 }
 
 function withMembers(tokens: Tokens): Expression {

@@ -103,8 +103,15 @@ function streamFor({ name, streamName }: Connector, streams: Stream[], scope: Sc
     const choice = `Give it a dcrConfig.streamName, which is one of: ${known.join(', ')}.`;
     return scope.error(`has several streams, and the connector "${name}" names none. ${choice}`);
   }
-  const stream = streams.find((each) => folded(each.name) === folded(streamName));
+  const matching = (form: (text: string) => string): Stream | undefined =>
+    streams.find((each) => form(each.name) === form(streamName));
+  const stream = matching(folded) ?? matching(asBuiltIn);
   return stream ?? scope.error(`has no flow for the connector "${name}": its stream ${notKnown(streamName, known)}`);
+}
+
+/** Connectors write one of Azure's own streams, such as `Microsoft-AWSVPCFlow`, as `AWS_VPC_FLOW`. */
+function asBuiltIn(stream: string): string {
+  return folded(stream).replace(/^microsoft-|_/g, '');
 }
 
 function checked(stream: Stream, placeholders: Placeholders, geoFile?: string): Omit<Rule, 'connectors'> {

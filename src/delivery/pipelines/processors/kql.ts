@@ -15,17 +15,19 @@ export const kql = defineProcessor(
   },
   ({ query: text, geoip_file }, scope, { baseDir }) => {
     const here = scope.at('query');
-    let query: Query;
+    const transform = { query: text, geoFile: geoip_file && resolve(baseDir, geoip_file) };
+    let query: Query | undefined;
     try {
-      query = compileTransform({ query: text, geoFile: geoip_file && resolve(baseDir, geoip_file) });
+      query = compileTransform(transform);
+      for (const warning of query.warnings) here.warn(`at ${warning}`);
+      if (query.isExpanding)
+        here.error('may make several rows of one event, which only a data collection rule can. Use dcr_file.');
     } catch (error) {
-      return here.error(`is KQL that cannot be run: ${messageOf(error)}`);
+      here.error(`is KQL that cannot be run: ${messageOf(error)}`);
     }
-    if (query.isExpanding)
-      return here.error('may make several rows of one event, which only a data collection rule can. Use dcr_file.');
-    for (const warning of query.warnings) here.warn(`at ${warning}`);
     return (draft) => {
-      const row = query.lines(sourceRow(draft.line))[0];
+      // A thread may start while the geoip file is away. Its events must fail then, and not pass unshaped.
+      const row = (query ??= compileTransform(transform)).lines(sourceRow(draft.line))[0];
       if (row) draft.body = JsonView.of(row);
       else draft.fate = 'dropped';
     };
