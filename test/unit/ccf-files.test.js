@@ -4,7 +4,8 @@ import { readFileSync } from 'node:fs';
 import test from 'node:test';
 import { parse } from 'yaml';
 import { configSchema } from '#pollard/config/json-schema';
-import { importConnectors } from '#pollard/sources/ccf/import/index';
+import { printConfig } from '#pollard/sources/ccf/import/config';
+import { importSolution } from '#pollard/sources/ccf/import/index';
 import { ccfDevice, poller, SINCE_UNTIL } from '../support/configs.js';
 import { engine, load, WINDOW } from '../support/engine.js';
 import { VENDORS } from '../support/vendors.js';
@@ -82,6 +83,12 @@ test('InitialCheckpointTimeUtc is the first cursor of a connector that sends onl
   assert.match(warnings.join(), /"b": request\.initialCheckpointTimeUtc acts only/);
 });
 
+function importConnectors(text, path, name) {
+  const { devices, problems } = importSolution([{ path, text }], name);
+  const warnings = problems.map(({ message }) => message);
+  return { problems, config: devices.length > 0 ? printConfig(devices, warnings) : undefined };
+}
+
 test('what import prints is valid and safe once its values are filled in', async (t) => {
   for (const { file, values } of Object.values(VENDORS)) {
     const config = parse(importConnectors(JSON.stringify(file), 'file.json', 'vendor').config);
@@ -115,8 +122,8 @@ test('import writes secrets as references, warns of oddities, and refuses what c
     assert.match(config, pattern);
   const paged = JSON.stringify(poller(API, { paging: { pagingType: 'LinkHeader' } }));
   assert.doesNotMatch(importConnectors(paged, 'f.json', 'x').config, /has no paging/);
-  const refused = importConnectors(JSON.stringify({ ...poller(API), kind: 'WebSocket' }), 'f.json', 'x');
-  assert.deepEqual([refused.config, /only: WebSocket/.test(refused.problems.at(-1).message)], [undefined, true]);
+  const refused = importConnectors(JSON.stringify({ ...poller(API), kind: 'GCP' }), 'f.json', 'x');
+  assert.deepEqual([refused.config, /only: GCP/.test(refused.problems.at(-1).message)], [undefined, true]);
 });
 
 test('the published JSON Schema is what `npm run schema` would write', async () => {

@@ -269,7 +269,8 @@ test('a hook that throws or misbehaves fails the poll, and is named', async (t) 
     ],
     [{ extractRecords: '(r) => r.data' }, /extractRecords .* must return an array/],
     [{ hasNextPage: 'async () => { throw new Error() }' }, /hasNextPage .* must not be async/],
-    [{ buildArgs: '() => [0]' }, /buildArgs .* must be an object/],
+    [{ buildArgs: '() => 0' }, /buildArgs .* must be an object/],
+    [{ buildArgs: '() => [0, 1]' }, /buildArgs .* lists 2 values. Name each/],
     [{ buildArgs: '() => ({ querry: {} })' }, /buildArgs .* Did you mean "query"/],
     [{ buildArgs: '() => ({ headers: { a: "b\\r\\nc: d" } })' }, /buildArgs .* headers.a holds a line break/],
     [{ buildArgs: '() => ({ query: { offset: 0 } })' }, /ignoring the paging parameter/],
@@ -369,4 +370,39 @@ test('an aggregate goes to evaluate, and is a clear error without it', async (t)
     (await shop(t)).query({ aggregate: 'count' }),
     /cannot aggregate "items": it has no evaluate hook/,
   );
+});
+
+test('runs hooks in the style of C3 AI: exported functions, a list of arguments, spec.filter() and this.config()', async (t) => {
+  const api = await serve(t, listing(15));
+  const module = `
+    export const tables = { items: { uri: 'shops/{shop}/items', args: ['offset', 'shop'] } };
+    export function buildArgs(type, spec, pageState) { return [pageState == null ? 0 : pageState, spec.filter()]; }
+    export function extractRecords(response) { return response.items; }
+    export function hasNextPage(response, fetched) { return fetched < response.total; }
+    export function nextPageState(response, state) { return (state ?? 0) + this.config().step; }
+    export function ping() { return PingResult.make({ url: this.config().url, reachable: !!this.config().url }); }
+    export async function* evaluateTupleStream(type, spec) { yield { by: spec.aggregate, filter: spec.filter() }; }`;
+  const properties = { url: api.url, filter: 'a/b', settings: { step: 10 } };
+  const running = await engine(t, device(properties), { 'shop.mjs': module });
+  assert.deepEqual((await running.poll()).ids, span(0, 15));
+  assert.equal(api.calls[1].url, '/shops/a%2Fb/items?offset=10');
+  const { value } = await running.device.query({ path: 'items', aggregate: 'color' }, running.context).next();
+  assert.deepEqual(value.map(String), ['{"by":"color","filter":"a/b"}']);
+});
+
+test('stores the checkpoint of a batch once it is read, and goes on inside one that failed', async (t) => {
+  let isDown = true;
+  const { poll, calls } = await shop(t, {
+    strategy: 'CUSTOM',
+    hooks: {
+      batchesForCustom:
+        '(table, day = 0) => [1, 2].filter((n) => n > day).map((n) => ({ filter: `day=${n}`, checkpoint: n }))',
+    },
+    answer: (call) =>
+      isDown && call.query.filter === 'day=2' && call.query.offset === '10' ? reply(500) : listing(15)(call),
+  });
+  assert.equal((await poll()).ids.length, 25);
+  isDown = false;
+  assert.deepEqual((await poll()).ids, span(10, 15));
+  assert.deepEqual([(await poll()).ids, calls.length], [[], 5]);
 });

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { appendFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
+import { startRemotely } from '#pollard/cli/job-remote';
 import { numbered, reply, serve, span } from '../support/api.js';
 import { fileSource, jobConfig, reader, ProcessorSite } from '../support/jobs.js';
 
@@ -148,4 +149,37 @@ describe('a REST source', () => {
     await assert.rejects(read([{ group: { id: '..' } }]), /cannot stand in the path/);
     await assert.rejects(read([{ team: 1 }]), /Record 1 of "each" has no value for #group.id#. Its fields are: team/);
   });
+});
+
+test('takes a job as Onify words it: headers with key and name, blank paging, a slash in a name, and no target', async (t) => {
+  const api = await serve(t, () => [{ key: 'a' }]);
+  const source = {
+    name: 'crm',
+    type: 'rest',
+    host: api.url,
+    headers: [
+      { key: 'X-Team', name: 'blue' },
+      { name: 'X-Site', value: 'north' },
+    ],
+    pagination: { paginationtype: '', nexturlfield: '', offset: '', totalfield: '' },
+  };
+  const site = new ProcessorSite(t);
+  const tasks = [reader('crm', { name: 'CRM/ERP' }), { type: 'index', name: 'Index CRM/ERP', invariable: 'rows' }];
+  await site.run(
+    jobConfig([source], tasks, { targets: [{ name: 'out', type: 'file', properties: { location: 'out' } }] }),
+  );
+  assert.deepEqual([api.calls[0].headers['x-team'], api.calls[0].headers['x-site']], ['blue', 'north']);
+  assert.deepEqual(
+    site.events('out').map(({ key }) => key),
+    ['a'],
+  );
+});
+
+test('starts a job by URL and token, and tells why a server refuses', async (t) => {
+  const api = await serve(t, ({ headers }) =>
+    headers.authorization === 'Bearer right' ? reply(202, { run: '7' }) : reply(401, { error: 'Unknown token.' }),
+  );
+  assert.equal(await startRemotely('a b', `${api.url}/api/v2`, 'right'), '7');
+  assert.equal(api.calls[0].url, '/my/connector/pipelines/a%20b/run');
+  await assert.rejects(startRemotely('a', api.url, 'wrong'), { name: 'UserError', message: /401.*Unknown token/ });
 });

@@ -2,8 +2,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { connectionOf } from '#pollard/model/connection';
 import { importAppSettings } from '#pollard/sources/timeseries/import';
+import { serve } from '../support/api.js';
 import { load } from '../support/engine.js';
-import { endpoint, seriesDevice } from '../support/series.js';
+import { endpoint, seriesDevice, seriesEngine } from '../support/series.js';
 
 const URL = 'https://historian.example.com';
 const step = (Name, more) => ({ Name, Path: '/', Extract: { x: '$.x' }, ...more });
@@ -157,4 +158,32 @@ test('imports the HTTP plugins of an appsettings.json as a valid config without 
 test('imports nothing from another kind of file', () => {
   for (const text of ['', 'a: b', '[{"kind": "RestApiPoller"}]', '{"Plugins": [{"Type": "OPC.UA"}]}'])
     assert.equal(importAppSettings(text), undefined);
+});
+
+test('takes empty Auth and Sse blocks, written-out times, and settings from the environment', async (t) => {
+  const times = ['Thu, 05 Mar 2026 07:01:00 GMT', '5 March 2026 08:02 +01:00', '2026/03/05 07:03:00'];
+  const api = await serve(t, () => ({ rows: times.map((time) => ({ t: time, v: 1 })) }));
+  const set = {
+    Plugins__40__Auth__Type: 'Bearer',
+    Plugins__40__Auth__Token: 'by-position',
+    PLUGINS__40__ENDPOINTS__0__PATH: '/moved',
+    connectors__con_3__config__Auth__Token: 'by-name',
+  };
+  Object.assign(process.env, set);
+  t.after(() => Object.keys(set).forEach((name) => delete process.env[name]));
+  for (const entry of [{}, { id: 41 }, { id: 41, name: 'con_3' }]) {
+    const { query } = await seriesEngine(t, api.url, { Sse: {}, TimestampFormat: 'Iso8601' }, { Auth: {} }, entry);
+    assert.deepEqual(
+      (await query()).rows.map(({ Timestamp }) => Timestamp.slice(11, 16)),
+      ['07:01', '07:02', '07:03'],
+    );
+  }
+  assert.deepEqual(
+    api.calls.map(({ path, headers }) => [path, headers.authorization]),
+    [
+      ['/data', undefined],
+      ['/moved', 'Bearer by-position'],
+      ['/moved', 'Bearer by-name'],
+    ],
+  );
 });

@@ -19,7 +19,8 @@ export function placeholderNames(text: string): string[] {
 /** Fills `{{name}}` and `{{name|list}}` from a device's properties. */
 export class Placeholders {
   readonly #mentioned = new Set<string>();
-  readonly #defaults = new Map<string, unknown>();
+  /** The packager defines this variable, and published pollers put it in their User-Agent. */
+  readonly #defaults = new Map<string, unknown>([['_solutionversion', '1.0.0']]);
 
   constructor(
     private readonly properties: JsonObject,

@@ -1,7 +1,7 @@
 // The values that a connector file asks its user for, and what can be told about each from where it stands.
 import { mapStrings } from '../../../json/value.js';
 import { isSecretName } from '../../../model/secrets.js';
-import { folded } from '../../../schema/spelling.js';
+import { folded, lookUp } from '../../../schema/spelling.js';
 import { polledPart } from '../connector.js';
 import { inputsIn, positionAt, secretNames } from '../file/credentials.js';
 import { placeholderNames } from '../file/placeholders.js';
@@ -29,7 +29,12 @@ export interface Input {
 }
 
 export function inputsOf(pollers: Poller[], fields: Field[]): Input[] {
-  const parts = pollers.map(({ properties, switches }) => ({ ...switches, ...polledPart(properties) }));
+  const parts = pollers.map(({ properties, switches }) => ({
+    ...switches,
+    ...polledPart(properties),
+    // The user may have to choose it, and with it the table.
+    streamName: lookUp(lookUp(properties, 'dcrConfig'), 'streamName'),
+  }));
   const secrets = secretNames(parts);
   const inputs = new Map<string, Input>();
   mapStrings(parts, (text, path) => {

@@ -29,9 +29,10 @@ export function noteOddities({ kind, properties, scope }: Poller, schedule?: Sch
 
 export function noteSlips(inputs: Input[], scope: Scope): void {
   for (const [index, { name }] of inputs.entries()) {
+    // Short names, such as Duo's ikey and skey, and numbered ones differ by design.
     const twin = inputs
       .slice(0, index)
-      .find((other) => distance(folded(other.name), folded(name)) === 1 && !/\d$/.test(name));
+      .find((other) => distance(folded(other.name), folded(name)) === 1 && /^.{5,}\D$/.test(name));
     if (twin)
       scope.warn(
         `The placeholders "${twin.name}" and "${name}" differ by one letter. They probably need the same value.`,

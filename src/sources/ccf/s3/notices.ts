@@ -29,8 +29,11 @@ export function objectsIn(body: string): NamedObject[] | undefined {
   return undefined;
 }
 
+/** What is not known to be another kind of event must name an object, or else the message has no known form. */
 function isCreation(event: string | undefined): boolean {
-  return event === undefined || /Object ?Created/i.test(event);
+  return !/^(s3:)?(Object ?(Remov|Delet|Tag|Acl|Restore|Storage|Access)|Lifecycle|Replication|Intelligent|Reduced)/i.test(
+    event ?? '',
+  );
 }
 
 /** Its keys are written as in a form. */
