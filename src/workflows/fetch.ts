@@ -32,8 +32,14 @@ async function settled(input: FetchInput): Promise<FetchResult> {
   const { window, progress, failures } = input.pass;
   const page = progress.pages > 0 ? `, from page ${progress.pages + 1}` : '';
   const summary = `${input.isRepeat ? 'Sweep ' : ''}${describeWindow(window)}${page}`;
+  // If that worker has died, its read has too, and the next fetch may go to any other.
+  const place = input.readOn && {
+    taskQueue: input.readOn,
+    scheduleToStartTimeout: 5000,
+    retry: { maximumAttempts: 1 },
+  };
   try {
-    return await activities.fetchPages.executeWithOptions({ summary }, [input]);
+    return await activities.fetchPages.executeWithOptions({ summary, ...place }, [input]);
   } catch (error) {
     const cause = error instanceof ActivityFailure ? error.cause : undefined;
     const told: unknown =
