@@ -28,6 +28,7 @@ export async function openSocket(endpoint: Endpoint, request: HttpRequest, conte
     const token = auth.grant && (await context.tokens.get(auth.grant, context, refused));
     context.secrets.addAcquired(token?.value);
     await context.limiter.turn(endpoint.limit, context.signal);
+    await context.quota?.turn(context.signal);
     const signed = auth.apply(request, token);
     const started = performance.now();
     const socket = new Socket(new WebSocket(signed.url, optionsFor(signed, transport)), signed, context.signal);

@@ -66,7 +66,8 @@ test('S3 objects that a queue names', async (suite) => {
       JSON.stringify(numbered(12_000, 12_020).map((event) => ({ ...event, pad: 'x'.repeat(1e6) }))),
     );
     for (const id of span(12_020, 12_035)) await put(`${id}.json`, lines(id, id + 1));
-    await put('empty', '');
+    await put('folder/', '');
+    await put('empty.gz', gzipSync(''));
     await send('no notice');
     await put('gone', lines(-1, 0));
     await s3.deleteObject({ Bucket: 'whole', Key: 'gone' });

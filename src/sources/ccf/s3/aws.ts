@@ -3,12 +3,12 @@ import type { Readable } from 'node:stream';
 import type { S3 } from '@aws-sdk/client-s3';
 import type { Message, SQS } from '@aws-sdk/client-sqs';
 import type { STSClientConfig } from '@aws-sdk/client-sts';
+import { awsHandler } from '../../../http/aws-handler.js';
 import type { Transport } from '../../../http/client.js';
 import type { HttpContext } from '../../../http/context.js';
 import { originOf, type HttpRequest } from '../../../http/request.js';
 import { HttpResponse } from '../../../http/response.js';
 import { Failure, messageOf, type FailureTraits } from '../../../model/failure.js';
-import { SECOND } from '../../../model/window.js';
 import type { AwsSettings } from './block.js';
 import type { NamedObject } from './notices.js';
 
@@ -16,6 +16,8 @@ import type { NamedObject } from './notices.js';
 const WAIT_S = 1;
 /** After a crash, the messages that were being read come back this late. */
 export const HIDDEN_S = 30;
+
+const GONE = 'no such object';
 
 export function isAtAws(url: string): boolean {
   return /\.(amazonaws\.com(\.cn)?|api\.aws)$/.test(new URL(url).hostname);
@@ -33,9 +35,9 @@ export class Aws {
     this.request = { method: 'POST', url: queueUrl, headers: { 'x-amz-target': 'AmazonSQS.ReceiveMessage' } };
   }
 
-  async receive({ signal, observer, limiter }: HttpContext): Promise<Message[]> {
+  async receive({ signal, observer, quota }: HttpContext): Promise<Message[]> {
     const { sqs } = await this.#connected();
-    await limiter.turn(undefined, signal);
+    await quota?.turn(signal);
     const started = performance.now();
     const asked = {
       QueueUrl: this.queueUrl,
@@ -80,15 +82,8 @@ export class Aws {
       s3.getObject({ Bucket: bucket, Key: key, VersionId: version }, { abortSignal: signal }),
     );
     const body = object.Body as Readable;
-    async function* chunks(): AsyncGenerator<Buffer> {
-      try {
-        yield* body as AsyncIterable<Buffer>;
-      } catch (error) {
-        throw failureOf(what, error);
-      }
-    }
     body.on('error', () => {});
-    const received = { chunks: chunks(), liftDeadline() {}, discard: () => void body.destroy() };
+    const received = { chunks: body, liftDeadline() {}, discard: () => void body.destroy() };
     const response = new HttpResponse(
       request,
       200,
@@ -118,16 +113,18 @@ export class Aws {
       credentials: accessKeyId ? { accessKeyId, secretAccessKey, sessionToken } : undefined,
       // Failures are counted and retried by the workflow, where status shows them.
       maxAttempts: 1,
-      requestHandler: {
-        connectionTimeout: transport.timeoutMs,
-        socketTimeout: transport.timeoutMs + WAIT_S * SECOND,
-        httpsAgent: { ...transport.certificates, rejectUnauthorized: !transport.insecure },
-      },
+      requestHandler: awsHandler(transport),
     };
     const config = { ...own, credentials: settings.roleArn ? await this.#role(own) : own.credentials };
     return {
       sqs: new SQS({ ...config, endpoint: originOf(queueUrl) }),
-      s3: new S3({ ...config, forcePathStyle: config.endpoint !== undefined, followRegionRedirects: true }),
+      s3: new S3({
+        ...config,
+        forcePathStyle: config.endpoint !== undefined,
+        followRegionRedirects: true,
+        // The client may have unpacked the bytes that the checksum is of.
+        responseChecksumValidation: 'WHEN_REQUIRED',
+      }),
     };
   }
 
@@ -173,8 +170,6 @@ function traitsOf(name: string, status: number | undefined): FailureTraits {
   if (/Throttl|SlowDown|OverLimit/.test(name)) return { ...traits, kind: 'throttled', retryable: true };
   return { ...traits, kind: status === 403 ? 'credential' : 'status', retryable: status >= 500 };
 }
-
-const GONE = 'no such object';
 
 export function isGone(error: unknown): error is Failure {
   return error instanceof Failure && error.traits.summary === GONE;

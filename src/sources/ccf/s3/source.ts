@@ -3,6 +3,7 @@
 import type { Message } from '@aws-sdk/client-sqs';
 import { MEGABYTE, type Transport } from '../../../http/client.js';
 import type { HttpContext } from '../../../http/context.js';
+import { decompress } from '../../../http/decoding/compression.js';
 import { inParts } from '../../../http/decoding/parts.js';
 import { download } from '../../../http/paging/download.js';
 import type { Bookmark } from '../../../http/paging/position.js';
@@ -144,6 +145,9 @@ class Drain {
         .catch((error: unknown) => (isGone(error) ? error : Promise.reject(error)));
       if (response instanceof Failure)
         return { events: [], badRecords: [{ json: JSON.stringify(object), reason: response.message, isGone: true }] };
+      await decompress(response, 'gzip', transport.maxBytes);
+      // Such as a folder's marker.
+      if (!(await response.peek(0))) return { events: [], hasDetails: true };
       response.largePages =
         largePages && format.format === 'json' ? { ...largePages, inlineBytes: INLINE_JSON_BYTES } : largePages;
       const parts = download(inParts(readResponse(format, response, transport, secrets)), response, bookmark, {});

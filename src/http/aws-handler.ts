@@ -1,0 +1,44 @@
+// Sends the AWS SDK's requests with Pollard's own client, so that proxies, certificates and limits are alike everywhere.
+import { Readable } from 'node:stream';
+import { transmit, type Transport } from './client.js';
+
+interface SignedRequest {
+  method: string;
+  protocol: string;
+  hostname: string;
+  port?: number;
+  path: string;
+  query?: Record<string, string>;
+  headers: Record<string, string>;
+  body?: Uint8Array | string;
+}
+
+interface AwsHandler {
+  handle(
+    request: SignedRequest,
+    options?: { abortSignal?: AbortSignal },
+  ): Promise<{ response: { statusCode: number; headers: Record<string, string>; body: Readable } }>;
+}
+
+/** For a client's `requestHandler`. Requests must have a body of text, and answers stream. */
+export function awsHandler(transport: Transport): AwsHandler {
+  // It would be printed amid the log, and concerns releases of the SDK that are not installed.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+  return {
+    async handle({ method, protocol, hostname, port, path, query, headers, body }, { abortSignal } = {}) {
+      const url = new URL(`${protocol}//${hostname}${port ? `:${port}` : ''}`).origin + path;
+      const search = new URLSearchParams(query).toString();
+      const request = {
+        method,
+        url: search ? `${url}?${search}` : url,
+        headers,
+        body: body && Buffer.from(body).toString(),
+      };
+      const answer = await transmit(request, transport, abortSignal ?? new AbortController().signal);
+      const stream = Readable.from(answer.stream(), { objectMode: false }).once('close', () => answer.discard());
+      return {
+        response: { statusCode: answer.status, headers: answer.headers as Record<string, string>, body: stream },
+      };
+    },
+  };
+}
