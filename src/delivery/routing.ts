@@ -96,7 +96,11 @@ class Router {
   }
 
   take(event: Buffer, source: number, onlyTable?: string): void {
-    if (!this.#hasRule) return void (this.#unshaped && this.#travel(this.#unshaped, event, event, source));
+    if (this.#hasRule) this.#shape(event, source, onlyTable);
+    else if (this.#unshaped) this.#travel(this.#unshaped, event, event, source);
+  }
+
+  #shape(event: Buffer, source: number, onlyTable?: string): void {
     const raw = (onlyTable ?? RAW) === RAW ? this.#unshaped : undefined;
     const asItCame = raw && this.#travel(raw, event, event, source);
     const branches = onlyTable === undefined ? this.#shaped : this.#shaped.filter(({ table }) => table === onlyTable);

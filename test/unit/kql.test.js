@@ -153,25 +153,9 @@ test('a query with any piece cut, moved or added runs, or is refused cleanly', (
 });
 
 test('any function and operator takes any values, or refuses them cleanly', () => {
-  const value = fc.constantFrom(
-    ...[
-      'id',
-      'type',
-      'source',
-      'source.tags',
-      'source.gone',
-      '["a b"]',
-      '0',
-      '-1',
-      '1.5',
-      '""',
-      '"day"',
-      '"("',
-      'true',
-      '1d',
-    ],
-    ...['9223372036854775807', 'real(nan)', 'real(inf)', 'long(null)', 'datetime(9999-12-31)', 'datetime(0001-01-01)'],
-  );
+  const usual = `id; type; source; source.tags; source.gone; ["a b"]; 0; -1; 1.5; ""; "day"; "("; true; 1d`;
+  const extreme = '9223372036854775807; real(nan); real(inf); long(null); datetime(9999-12-31); datetime(0001-01-01)';
+  const value = fc.constantFrom(...`${usual}; ${extreme}`.split('; '));
   const values = fc.array(value, { maxLength: 4 });
   holds(fc.constantFrom(...Object.keys(FUNCTIONS)), values, (name, args) =>
     runsOrIsRefused(`source | project x = ${name}(${args.join()})`),

@@ -147,9 +147,7 @@ test('on the pool, a failed row is a dead letter whose resend repeats no other t
   const fragile = flow('Custom-Matches_CL', 'source | where "a" matches regex kind | project Match = id');
   const targets = [fileTarget('rows'), fileTarget('raw', { raw: true })];
   const broken = await courier(t, { properties: { dcr: rule(ALL, fragile) }, targets });
-  const { folder, context } = broken;
-  const warnings = [];
-  context.observer = { warned: (text) => warnings.push(text) };
+  const { folder, context, warnings } = broken;
 
   const counts = await broken.deliver([
     { id: 1, kind: '(' },
