@@ -59,7 +59,7 @@ export class StreamSender implements Sender {
     await sleep(Math.min(LEAST_LINGER_MS + 2 * (await wire.ready), MOST_LINGER_MS));
     // Timers run before sockets are read, which matters after the thread has been busy.
     await new Promise(setImmediate);
-    if (!wire.isOpen) throw (await wire.closed) ?? new Error('it has closed the connection too early');
+    if (!wire.isOpen) throw await wire.reason();
   }
 }
 

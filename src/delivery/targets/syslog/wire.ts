@@ -32,17 +32,18 @@ export class Wire {
   }
 
   /** What `pending` gives, unless the connection closes first. */
-  async whileOpen<Result>(pending: Promise<Result>): Promise<Result> {
-    const closing = this.socket.closed ? Promise.resolve() : new Promise<void>((resolve) => this.#watch(pending, resolve));
-    const done = await Promise.race([pending.then((result) => ({ result })), closing]);
-    if (done) return done.result;
-    throw (await this.closed) ?? new Error('it has closed the connection too early');
+  whileOpen<Result>(pending: Promise<Result>): Promise<Result> {
+    // A race against `closed` itself would keep every result for as long as the connection lasts.
+    return new Promise((resolve, reject) => {
+      const fail = (): void => void this.reason().then(reject);
+      if (this.socket.closed) return fail();
+      this.socket.once('close', fail);
+      void pending.then(resolve, reject).finally(() => this.socket.off('close', fail));
+    });
   }
 
-  /** A race against `closed` itself would keep every result for as long as the connection lasts. */
-  #watch(pending: Promise<unknown>, onClose: () => void): void {
-    const forget = (): void => void this.socket.off('close', onClose);
-    this.socket.once('close', onClose);
-    pending.then(forget, forget);
+  /** Why it has closed before its time. */
+  async reason(): Promise<Error> {
+    return (await this.closed) ?? new Error('it has closed the connection too early');
   }
 }
