@@ -1,4 +1,5 @@
 // One KafkaJS client. Nothing outside this folder knows the library, which is loaded with this file.
+import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import kafkajs from 'kafkajs';
@@ -8,6 +9,17 @@ import { describeAddress, openSocket, type Address } from '../../sockets.js';
 import { refusalOf } from './errors.js';
 
 const { Kafka, logLevel, Partitioners } = kafkajs;
+
+interface OwnCluster {
+  brokerPool: { findConnectedBroker(): Promise<unknown> };
+  findControllerBroker(): Promise<unknown>;
+}
+
+// Any broker gives out a producer id. KafkaJS asks the controller, and so fails where the metadata names none.
+const { prototype } = createRequire(import.meta.url)('kafkajs/src/cluster/index.js') as { prototype: OwnCluster };
+prototype.findControllerBroker = function () {
+  return this.brokerPool.findConnectedBroker();
+};
 
 export interface ClientOptions {
   brokers: Address[];
@@ -44,7 +56,7 @@ export class Client implements Link {
     this.#kafka = new Kafka({
       clientId,
       sasl,
-      // KafkaJS cuts an address at its first colon, so it gets a stand-in for each, which `#connect` knows.
+      // KafkaJS cuts an address at its first colon, so those of IPv6 travel as bars.
       brokers: brokers.map(({ host, port }) => `${host.replaceAll(':', '|')}:${port}`),
       socketFactory: ({ host, port, onConnect }) => this.#connect({ host: host.replaceAll('|', ':'), port }, tls, onConnect),
       connectionTimeout: timeoutMs / (brokers.length + 1),
