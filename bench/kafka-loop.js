@@ -17,7 +17,8 @@ for (let page = 0; page < Number(pages); page++) {
   const [start, end] = ['{"events":['.length, bytes.lastIndexOf(']')];
   const stride = bytes.indexOf('}},{"id"') + 3 - start;
   const messages = [];
-  for (let at = start; at < end; at += stride) messages.push({ value: bytes.subarray(at, at + stride - 1), partition: 0 });
+  for (let at = start; at < end; at += stride)
+    messages.push({ value: bytes.subarray(at, at + stride - 1), partition: 0 });
   await producer.send({ topic: 'logs', messages, compression });
 }
 await producer.disconnect();

@@ -14,7 +14,13 @@ const size = 1000;
 const pages = Math.ceil(events / size);
 
 const bare = (_, api, address, compression) =>
-  promisify(execFile)(process.execPath, [join(import.meta.dirname, 'kafka-loop.js'), api.url, pages, address, compression]);
+  promisify(execFile)(process.execPath, [
+    join(import.meta.dirname, 'kafka-loop.js'),
+    api.url,
+    pages,
+    address,
+    compression,
+  ]);
 
 function pollard(project, api, address, compression) {
   const devices = [ccfDevice(poller(api.url, { paging: CURSOR_PAGING }), { event_time: '$.published' })];

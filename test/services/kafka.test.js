@@ -42,14 +42,23 @@ test('a key goes to the partition that murmur2 gives it, on any of three brokers
   const events = span(0, 900).map((id) => ({ id, user: users[id % users.length] }));
   assert.deepEqual(await out.insist(events), []);
 
-  const keys = new Folder(t).write('keys', users.filter(Boolean).map((user) => `${user}=1\n`).join(''));
+  const keys = new Folder(t).write(
+    'keys',
+    users
+      .filter(Boolean)
+      .map((user) => `${user}=1\n`)
+      .join(''),
+  );
   await kcat('-P', '-b', cluster.address, '-t', 'oracle', '-K=', '-X', 'partitioner=murmur2', '-l', keys);
   const messages = await cluster.read('by-audit');
   for (const { key, partition } of [...(await cluster.read('oracle')), { key: null }]) {
     const own = messages.filter((message) => message.key === key);
     assert.deepEqual([...new Set(own.map((message) => message.partition))], [partition ?? own[0].partition]);
     const expected = events.filter(({ user }) => (user?.toString() ?? null) === key);
-    assert.deepEqual(own.map(({ payload }) => JSON.parse(payload).id), idsOf(expected));
+    assert.deepEqual(
+      own.map(({ payload }) => JSON.parse(payload).id),
+      idsOf(expected),
+    );
   }
   assert.equal(messages.length, 900);
 });
@@ -60,8 +69,14 @@ for (const key of [undefined, '$.id']) {
     const events = numbered(0, 200).map(({ id }) => ({ id, pad: 'x'.repeat(id === 0 || id === 77 ? 6000 : 10) }));
     assert.deepEqual(await out.insist(events), []);
     const ids = await out.ids();
-    assert.deepEqual(key ? ids.toSorted((a, b) => a - b) : ids, span(1, 200).filter((id) => id !== 77));
-    assert.deepEqual(out.deadLetters().map(({ event }) => event.id), [0, 77]);
+    assert.deepEqual(
+      key ? ids.toSorted((a, b) => a - b) : ids,
+      span(1, 200).filter((id) => id !== 77),
+    );
+    assert.deepEqual(
+      out.deadLetters().map(({ event }) => event.id),
+      [0, 77],
+    );
     assert.match(out.deadLetters()[0].reason, /MESSAGE_TOO_LARGE/);
   });
 }
@@ -69,7 +84,10 @@ for (const key of [undefined, '$.id']) {
 test('max_bytes bounds a request, and makes a dead letter of a larger event', async (t) => {
   const out = await behindFront(t, {}, { max_bytes: 2000 });
   await out.insist(numbered(0, 100).map(({ id }) => ({ id, pad: 'x'.repeat(id === 50 ? 2000 : 90) })));
-  assert.deepEqual(await out.ids(), span(0, 100).filter((id) => id !== 50));
+  assert.deepEqual(
+    await out.ids(),
+    span(0, 100).filter((id) => id !== 50),
+  );
   assert.ok(out.requests.every(({ bytes }) => bytes <= 2000));
   assert.match(out.deadLetters()[0].reason, /over max_bytes/);
 });
@@ -78,14 +96,20 @@ test('a batch whose answer is lost comes again with its sequence number, by whic
   let count = 0;
   const out = await behindFront(t, { judge: () => (++count === 2 ? 'lose' : undefined) }, { max_events: 10 });
   assert.deepEqual(await out.insist(numbered(0, 30)), []);
-  assert.deepEqual(out.requests.map(({ sequence }) => sequence), [0, 10, 10, 20]);
+  assert.deepEqual(
+    out.requests.map(({ sequence }) => sequence),
+    [0, 10, 10, 20],
+  );
   assert.equal(new Set(out.requests.map(({ producer }) => producer)).size, 1);
 });
 
 test('after a failure, no other events get the sequence numbers of a batch that may be stored', async (t) => {
   let verdict = 'lose';
   const out = await behindFront(t, { judge: () => verdict });
-  assert.match((await out.deliver(numbered(0, 10))).failure.message, /topic "logs": a broker has closed the connection/);
+  assert.match(
+    (await out.deliver(numbered(0, 10))).failure.message,
+    /topic "logs": a broker has closed the connection/,
+  );
   verdict = undefined;
   await out.insist(numbered(10, 20));
   assert.notEqual(out.requests.at(-1).producer, out.requests[0].producer);
@@ -121,16 +145,25 @@ test('a broker that refuses everything or never answers holds the cursor and say
 
 test('a cluster that is down holds the cursor, and fails the check', async (t) => {
   const out = await outlet(t, 'kafka', { address: '127.0.0.1', port: await freePort(), topic: 'logs' });
-  assert.match((await out.deliver(AWKWARD)).failure.message, /nothing listens there \(ECONNREFUSED\)\. The cursor is held/);
+  assert.match(
+    (await out.deliver(AWKWARD)).failure.message,
+    /nothing listens there \(ECONNREFUSED\)\. The cursor is held/,
+  );
   await assert.rejects(out.check(), /nothing listens there/);
 });
 
-for (const [acknowledgments, acks] of [['leader', 1], ['none', 0]]) {
+for (const [acknowledgments, acks] of [
+  ['leader', 1],
+  ['none', 0],
+]) {
   test(`acknowledgments: ${acknowledgments} is sent as ${acks}, without a producer id`, async (t) => {
     const out = await behindFront(t, {}, { acknowledgments });
     await out.insist(AWKWARD);
     await eventually(async () => (await out.ids()).length === 3);
-    assert.deepEqual(out.requests.map((request) => [request.acks, request.producer]), [[acks, -1n]]);
+    assert.deepEqual(
+      out.requests.map((request) => [request.acks, request.producer]),
+      [[acks, -1n]],
+    );
   });
 }
 
@@ -139,7 +172,11 @@ for (const mechanism of ['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512']) {
     const { ca, server, client } = privateAuthority(t);
     const login = { username: 'shipper', password: 'kafka-test-password' };
     const given = { topic: 'logs', algorithm: mechanism, ...login, tls: { status: true, ca, ...client } };
-    const out = await behindFront(t, { tls: { ...server, ca, requestCert: true }, sasl: { mechanism, ...login } }, given);
+    const out = await behindFront(
+      t,
+      { tls: { ...server, ca, requestCert: true }, sasl: { mechanism, ...login } },
+      given,
+    );
     assert.match(await out.check(), /"logs" has 4 partitions/);
     assert.deepEqual(out.requests, []);
     await out.insist(AWKWARD);
@@ -161,7 +198,9 @@ test('through kill -9, every event arrives, and first arrives in the order of th
   const cluster = await mockCluster(t);
   const project = new Project(t);
   let run;
-  const gate = await front(t, cluster, { judge: () => (gate.requests.length === 7 ? (void run.kill(), 'lose') : undefined) });
+  const gate = await front(t, cluster, {
+    judge: () => (gate.requests.length === 7 ? (void run.kill(), 'lose') : undefined),
+  });
   const api = await serve(t, (call) => cursorPage(call, 2000, 100));
   project.configure({
     devices: [ccfDevice(poller(api.url, { paging: CURSOR_PAGING }))],

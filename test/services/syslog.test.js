@@ -51,12 +51,23 @@ const idsAt = (server) => new Set(server.messages().map(({ text }) => JSON.parse
 
 for (const [name, receiver] of Object.entries(RECEIVERS)) {
   test(`${name} gets each event whole, with its own time, and loses none when it restarts under load`, async (t) => {
-    const out = await connected(t, receiver, { app_name: 'p-{{_ingest.device}}', facility: 'authpriv', severity: 'warn' });
+    const out = await connected(t, receiver, {
+      app_name: 'p-{{_ingest.device}}',
+      facility: 'authpriv',
+      severity: 'warn',
+    });
     assert.deepEqual(await out.insist(AWKWARD), []);
     assert.match(await out.check(), /^It (takes|opens) a/);
     assert.deepEqual(
       (await out.arrived(3)).map(({ time, ...rest }) => ({ ...rest, time: new Date(time).toISOString() })),
-      AWKWARD.map((event) => ({ priority: 84, time: event.at, host: 'poller', app: 'p-saas', id: 'audit', text: JSON.stringify(event) })),
+      AWKWARD.map((event) => ({
+        priority: 84,
+        time: event.at,
+        host: 'poller',
+        app: 'p-saas',
+        id: 'audit',
+        text: JSON.stringify(event),
+      })),
     );
 
     const sent = await throughRestarts(out, 'SIGTERM');
@@ -75,18 +86,31 @@ test('RELP loses nothing when an rsyslog with no queue in memory is killed under
   assert.equal(sent.filter((id) => !ids.has(id)).length, 0);
 });
 
-for (const [input, protocol] of [['imtcp', 'tcp'], ['imrelp', 'relp'], ['imudp', 'udp']]) {
+for (const [input, protocol] of [
+  ['imtcp', 'tcp'],
+  ['imrelp', 'relp'],
+  ['imudp', 'udp'],
+]) {
   test(`by default, the largest message that goes over ${protocol} is the largest that rsyslog keeps whole`, async (t) => {
     const out = await connected(t, [rsyslog, { input }, { protocol }]);
     const room = 8096 - '<134>1 2026-03-05T07:05:00.000Z poller pollard - audit - {"pad":""}'.length;
     const events = [room, room + 1, 1].map((length) => ({ pad: 'x'.repeat(length) }));
     await out.insist(events);
-    assert.deepEqual((await out.arrived(2)).map(({ text }) => JSON.parse(text)), [events[0], events[2]]);
-    assert.deepEqual(out.deadLetters().map(({ event }) => event), [events[1]]);
+    assert.deepEqual(
+      (await out.arrived(2)).map(({ text }) => JSON.parse(text)),
+      [events[0], events[2]],
+    );
+    assert.deepEqual(
+      out.deadLetters().map(({ event }) => event),
+      [events[1]],
+    );
   });
 }
 
-for (const receiver of [[rsyslog, { input: 'imtcp' }, {}], [syslogNg, { driver: 'network' }, { framing: 'newline' }]]) {
+for (const receiver of [
+  [rsyslog, { input: 'imtcp' }, {}],
+  [syslogNg, { driver: 'network' }, { framing: 'newline' }],
+]) {
   test(`${receiver[0].name} reads the RFC 3164 format`, async (t) => {
     const out = await connected(t, receiver, { format: 'rfc3164' });
     await out.insist(AWKWARD);
@@ -100,7 +124,8 @@ for (const receiver of [[rsyslog, { input: 'imtcp' }, {}], [syslogNg, { driver: 
 for (const name of Object.keys(RECEIVERS).filter((each) => each.includes('TLS'))) {
   test(`${name} holds the cursor while either side does not trust the other`, async (t) => {
     const { server, given } = await connected(t, RECEIVERS[name]);
-    const failureWith = async (more) => (await (await outlet(t, 'syslog', { ...given, ...more })).deliver(AWKWARD)).failure?.message;
+    const failureWith = async (more) =>
+      (await (await outlet(t, 'syslog', { ...given, ...more })).deliver(AWKWARD)).failure?.message;
     assert.match(await failureWith({ tls: { ...given.tls, ca: undefined } }), /not trusted.*tls\.ca/);
     assert.match(await failureWith({ tls: { ca: given.tls.ca } }), /The cursor is held/);
     assert.match(await failureWith({ tls: undefined, protocol: 'tcp', timeout: 2 }), /The cursor is held/);

@@ -28,7 +28,12 @@ export async function mockCluster(t, brokers = 1) {
     const ends = await kcat('-Q', '-b', address, ...[0, 1, 2, 3].flatMap((index) => ['-t', `${topic}:${index}:-1`]));
     return ends.match(/(?<=offset )\d+/g).reduce((sum, end) => sum + Number(end), 0);
   }
-  return { address, read, count, events: async (topic) => (await read(topic)).map(({ payload }) => JSON.parse(payload)) };
+  return {
+    address,
+    read,
+    count,
+    events: async (topic) => (await read(topic)).map(({ payload }) => JSON.parse(payload)),
+  };
 }
 
 function int(bytes, value) {
@@ -80,7 +85,8 @@ function* login({ mechanism, username, password }, first) {
   const salted = pbkdf2Sync(password, 'salt', 4096, length, digest);
   const [clientKey, said] = [hmac(salted, 'Client Key'), `${bare},${challenge},${final}`];
   const signature = hmac(createHash(digest).update(clientKey).digest(), said);
-  const isGood = user === username && clientKey.map((byte, index) => byte ^ signature[index]).toString('base64') === proof;
+  const isGood =
+    user === username && clientKey.map((byte, index) => byte ^ signature[index]).toString('base64') === proof;
   return isGood ? `v=${hmac(hmac(salted, 'Server Key'), said).toString('base64')}` : undefined;
 }
 
@@ -95,8 +101,16 @@ export async function front(t, cluster, { tls, sasl, judge = () => undefined } =
 
   function serve(client) {
     const broker = connect(brokerPort, '127.0.0.1');
-    for (const [one, other] of [[client, broker], [broker, client]])
-      sockets.add(one.setNoDelay().on('error', () => {}).on('close', () => other.destroy()));
+    for (const [one, other] of [
+      [client, broker],
+      [broker, client],
+    ])
+      sockets.add(
+        one
+          .setNoDelay()
+          .on('error', () => {})
+          .on('close', () => other.destroy()),
+      );
     const asked = new Map();
     let [isIn, exchange] = [!sasl, undefined];
 
@@ -105,7 +119,11 @@ export async function front(t, cluster, { tls, sasl, judge = () => undefined } =
       const body = frame.subarray(10 + frame.readInt16BE(8));
       const answer = (...parts) => client.write(sized(4, Buffer.concat([int(4, id), ...parts])));
       if (api === SASL_HANDSHAKE)
-        return answer(int(2, body.subarray(2).toString() === sasl.mechanism ? 0 : 33), int(4, 1), sized(2, sasl.mechanism));
+        return answer(
+          int(2, body.subarray(2).toString() === sasl.mechanism ? 0 : 33),
+          int(4, 1),
+          sized(2, sasl.mechanism),
+        );
       if (api === SASL_AUTHENTICATE) {
         const text = body.subarray(4).toString();
         const { value, done } = (exchange ??= login(sasl, text)).next(text);
@@ -131,7 +149,9 @@ export async function front(t, cluster, { tls, sasl, judge = () => undefined } =
       if (api === METADATA) advertised(server.address().port).copy(frame, frame.indexOf(advertised(brokerPort)));
       if (api !== API_VERSIONS || version > 2 || !sasl) return client.write(sized(4, frame));
       const more = [SASL_HANDSHAKE, 0, 1, SASL_AUTHENTICATE, 0, 0].map((value) => int(2, value));
-      return client.write(sized(4, Buffer.concat([frame.subarray(0, 6), int(4, frame.readInt32BE(6) + 2), ...more, frame.subarray(10)])));
+      return client.write(
+        sized(4, Buffer.concat([frame.subarray(0, 6), int(4, frame.readInt32BE(6) + 2), ...more, frame.subarray(10)])),
+      );
     });
   }
 

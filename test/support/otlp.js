@@ -6,10 +6,12 @@ import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 import root from '@opentelemetry/otlp-transformer/build/src/generated/root.js';
 
-const { ExportLogsServiceRequest: Request, ExportLogsServiceResponse: Response } = root.opentelemetry.proto.collector.logs.v1;
+const { ExportLogsServiceRequest: Request, ExportLogsServiceResponse: Response } =
+  root.opentelemetry.proto.collector.logs.v1;
 
 /** A google.rpc.Status with a short message. */
-const statusOf = (message) => Buffer.concat([Buffer.from([8, 3, 18, Buffer.byteLength(message)]), Buffer.from(message)]);
+const statusOf = (message) =>
+  Buffer.concat([Buffer.from([8, 3, 18, Buffer.byteLength(message)]), Buffer.from(message)]);
 
 /** `answer(call)` may give a `partialSuccess`, a `status` with a `message` and `headers`, or a raw `body`. */
 export async function collector(t, answer = () => undefined) {
@@ -30,7 +32,8 @@ export async function collector(t, answer = () => undefined) {
     const { status = 200, partialSuccess, message: said, ...own } = answer(call) ?? {};
     call.status = status;
     const success = Response.fromObject({ partialSuccess });
-    const json = () => JSON.stringify(said ? { code: 3, message: said } : Response.toObject(success, { longs: String }));
+    const json = () =>
+      JSON.stringify(said ? { code: 3, message: said } : Response.toObject(success, { longs: String }));
     const binary = () => (said ? statusOf(said) : Response.encode(success).finish());
     response.writeHead(status, { 'content-type': headers['content-type'], ...own.headers });
     response.end(own.body ?? (isJson ? json() : binary()));

@@ -37,7 +37,10 @@ export async function outlet(t, type, properties, more) {
 /** What `validate` says of a target whose `lines` of properties begin at line 5. */
 export async function problemsOf(t, type, ...lines) {
   const target = `targets:\n  - name: out\n    type: ${type}\n    properties:\n${lines.map((line) => `      ${line}\n`).join('')}`;
-  const { errors, warnings } = await load(t, `${target}devices: ${JSON.stringify([ccfDevice(poller('https://api.example.com'))])}`);
+  const { errors, warnings } = await load(
+    t,
+    `${target}devices: ${JSON.stringify([ccfDevice(poller('https://api.example.com'))])}`,
+  );
   const own = [...errors, ...warnings].filter((line) => line.includes('target "out"'));
   return own.map((line) => line.replace(/^pollard\.yaml:|target "out": (properties\.)?/g, '')).join('\n');
 }

@@ -15,7 +15,9 @@ function unpackSyslogNg() {
   if (existsSync(join(root, 'installed'))) return root;
   mkdirSync(root, { recursive: true });
   const run = (program, ...args) => execFileSync(program, args, { cwd: root, encoding: 'utf8', stdio: 'pipe' });
-  const needed = run('apt-cache', 'depends', 'syslog-ng-core').match(/(?<=Depends: )lib(ivykis|net|json|pcre|wrap)\S+/g);
+  const needed = run('apt-cache', 'depends', 'syslog-ng-core').match(
+    /(?<=Depends: )lib(ivykis|net|json|pcre|wrap)\S+/g,
+  );
   run('apt-get', 'download', 'syslog-ng-core', ...needed);
   for (const file of readdirSync(root).filter((name) => name.endsWith('.deb'))) run('dpkg', '-x', file, '.');
   writeFileSync(join(root, 'installed'), '');
@@ -34,7 +36,11 @@ async function receiver(t, authority, configure) {
   const folder = new Folder({ after() {} });
   const [port, probePort] = [await freePort(), await freePort()];
   const pem = (name, text) => text && folder.write(`${name}.pem`, text);
-  const files = { ca: pem('ca', authority?.ca), cert: pem('cert', authority?.server.cert), key: pem('key', authority?.server.key) };
+  const files = {
+    ca: pem('ca', authority?.ca),
+    cert: pem('cert', authority?.server.cert),
+    key: pem('key', authority?.server.key),
+  };
   const out = folder.write('out.log', '');
   const { program, args, env } = configure({ folder, port, probePort, out, ...files });
   let [child, exited, log] = [undefined, undefined, ''];
@@ -69,7 +75,8 @@ export function rsyslog(t, { input, authority, isDirect = false }) {
     };
     const fields = '|%pri% %timereported:::date-rfc3339% %hostname% %app-name% %msgid% %msg%\\n';
     const lines = [
-      authority && `global(defaultNetstreamDriverCAFile="${ca}" defaultNetstreamDriverCertFile="${cert}" defaultNetstreamDriverKeyFile="${key}")`,
+      authority &&
+        `global(defaultNetstreamDriverCAFile="${ca}" defaultNetstreamDriverCertFile="${cert}" defaultNetstreamDriverKeyFile="${key}")`,
       // Without a queue, a message is written before it is acknowledged.
       isDirect && 'main_queue(queue.type="Direct")',
       `module(load="${input}")`,
@@ -93,7 +100,9 @@ export function syslogNg(t, { driver, authority, flags = '' }) {
     existsSync(join(root, dir)) ? readdirSync(join(root, dir)).map((name) => join(root, dir, name)) : [],
   );
   return receiver(t, authority, ({ folder, port, probePort, out, ca, cert, key }) => {
-    const transport = authority ? `transport(tls) tls(ca-file("${ca}") cert-file("${cert}") key-file("${key}"))` : 'transport(tcp)';
+    const transport = authority
+      ? `transport(tls) tls(ca-file("${ca}") cert-file("${cert}") key-file("${key}"))`
+      : 'transport(tcp)';
     const config = folder.write(
       'syslog-ng.conf',
       `@version: ${version}

@@ -20,10 +20,18 @@ for (const encoding of ['protobuf', 'json']) {
     await out.insist([...AWKWARD, '{"at":"9999-12-31T00:00:00Z","id":12345678901234567890}']);
     const [{ url, headers, attributes, records, events }] = out.calls;
     assert.deepEqual([url, headers['x-scope-orgid'], headers['content-encoding']], ['/v1/logs', 'saas', 'gzip']);
-    assert.deepEqual(attributes, { 'service.name': 'saas-audit', 'pollard.device': 'saas', 'pollard.connector': 'audit', région: '7' });
+    assert.deepEqual(attributes, {
+      'service.name': 'saas-audit',
+      'pollard.device': 'saas',
+      'pollard.connector': 'audit',
+      région: '7',
+    });
     assert.deepEqual(events.slice(0, 3), AWKWARD);
     assert.match(records[3].body.stringValue, /12345678901234567890/);
-    assert.deepEqual(records.map(({ timeUnixNano }) => timeUnixNano), [...AWKWARD.map(({ at }) => `${Date.parse(at)}000000`), '0']);
+    assert.deepEqual(
+      records.map(({ timeUnixNano }) => timeUnixNano),
+      [...AWKWARD.map(({ at }) => `${Date.parse(at)}000000`), '0'],
+    );
     assert.ok(Math.abs(records[0].observedTimeUnixNano / 1e6 - Date.now()) < 600_000);
 
     assert.match(await out.check(), /no log records/);
@@ -34,17 +42,20 @@ for (const encoding of ['protobuf', 'json']) {
     let partialSuccess = { rejectedLogRecords: 2, errorMessage: 'too old' };
     const out = await connected(t, () => ({ partialSuccess }), { encoding });
     const partly = await out.deliver(numbered(0, 5));
-    assert.deepEqual([partly.done, partly.discarded, out.calls.length], [true, 2, 1]);
+    assert.deepEqual([partly.done, out.calls.length], [true, 1]);
     assert.match(out.warnings[0], /discarded 2 events.*too old/);
 
     partialSuccess = { rejectedLogRecords: 0, errorMessage: 'use gzip' };
     const warned = await out.deliver(numbered(5, 10));
-    assert.deepEqual([warned.done, warned.discarded ?? 0, warned.deadLetters], [true, 0, 0]);
+    assert.deepEqual([warned.done, warned.deadLetters, out.warnings.length], [true, 0, 2]);
     assert.match(out.warnings[1], /taken every event.*use gzip/);
 
     partialSuccess = { rejectedLogRecords: 2, errorMessage: 'too old' };
     await out.deliver(numbered(10, 12));
-    assert.deepEqual(out.deadLetters().map(({ event }) => event.id), [10, 11]);
+    assert.deepEqual(
+      out.deadLetters().map(({ event }) => event.id),
+      [10, 11],
+    );
 
     partialSuccess = { rejectedLogRecords: 20, errorMessage: 'over quota' };
     assert.match((await out.deliver(numbered(20, 40))).failure.message, /taken none: over quota.*cursor is held/);
@@ -57,7 +68,10 @@ for (const encoding of ['protobuf', 'json']) {
     };
     const out = await connected(t, answer, { encoding });
     await out.insist(numbered(0, 50));
-    assert.deepEqual(idsOf(out.taken()), span(0, 50).filter((id) => id !== 7));
+    assert.deepEqual(
+      idsOf(out.taken()),
+      span(0, 50).filter((id) => id !== 7),
+    );
     assert.match(out.deadLetters()[0].reason, /400 Bad Request: bad böy$/);
   });
 }
@@ -81,6 +95,9 @@ test('only 429, 502, 503 and 504 are tried again at once, and every failure hold
 });
 
 test('bad properties are named by line', async (t) => {
-  assert.match(await problemsOf(t, 'otlp', 'endpoint: collector:4318', 'encoding: grpc'), /^5: endpoint must be a URL.*\n6: encoding/);
+  assert.match(
+    await problemsOf(t, 'otlp', 'endpoint: collector:4318', 'encoding: grpc'),
+    /^5: endpoint must be a URL.*\n6: encoding/,
+  );
   assert.match(await problemsOf(t, 'otlp', 'endpoint: http://collector.example.com:4317'), /^5: warning: .*gRPC/);
 });

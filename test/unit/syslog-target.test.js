@@ -41,14 +41,16 @@ test('frames count octets, and the header follows RFC 5424', async (t) => {
   const read = (socket) => socket.on('data', (chunk) => chunks.push(chunk)).on('end', () => socket.end());
   const out = await connected(t, read, { facility: 4, severity: 'Notice', bom: true });
   await out.insist([{ at: AWKWARD[0].at, é: '\n' }]);
-  const message = '<37>1 2026-03-05T07:08:09.120Z poller pollard - audit - \ufeff{"at":"2026-03-05T07:08:09.120Z","é":"\\n"}';
+  const message =
+    '<37>1 2026-03-05T07:08:09.120Z poller pollard - audit - \ufeff{"at":"2026-03-05T07:08:09.120Z","é":"\\n"}';
   assert.equal(Buffer.concat(chunks).toString(), `${Buffer.byteLength(message)} ${message}`);
 });
 
 const UNSAFE = {
   'resets the connection': (socket) => socket.once('data', () => socket.resetAndDestroy()),
   'closes each connection at once': (socket) => socket.end().resume(),
-  'reads everything and is then gone': (socket, server) => socket.resume().on('end', () => (server.close(), socket.end())),
+  'reads everything and is then gone': (socket, server) =>
+    socket.resume().on('end', () => (server.close(), socket.end())),
   'never reads': (socket) => socket.pause(),
 };
 for (const [name, onSocket] of Object.entries(UNSAFE)) {
@@ -65,7 +67,13 @@ test('wait_for_close: false serves a receiver that never closes', async (t) => {
 });
 
 test('over RELP, exactly the messages without an acknowledgement are sent again', async (t) => {
-  const [taken, mishaps] = [[], new Map([[600, undefined], [900, '500 disk full']])];
+  const [taken, mishaps] = [
+    [],
+    new Map([
+      [600, undefined],
+      [900, '500 disk full'],
+    ]),
+  ];
   let isFailing = false;
   const answer = (id) => {
     const said = mishaps.has(id) ? mishaps.get(id) : '200 OK';
@@ -88,12 +96,22 @@ test('RELP says so when another protocol answers, and UDP when the port is close
 });
 
 test('RELP frames are read back wherever their bytes are cut', () => {
-  const frame = fc.record({ number: fc.nat(999_999_999), command: fc.constant('rsp'), data: fc.string({ unit: 'binary' }) }, { noNullPrototype: true });
+  const frame = fc.record(
+    { number: fc.nat(999_999_999), command: fc.constant('rsp'), data: fc.string({ unit: 'binary' }) },
+    { noNullPrototype: true },
+  );
   holds(fc.array(frame), fc.integer({ min: 1, max: 40 }), (frames, step) => {
-    const bytes = Buffer.concat(frames.flatMap(({ number, command, data }) => frameOf(number, command, Buffer.from(data))));
+    const bytes = Buffer.concat(
+      frames.flatMap(({ number, command, data }) => frameOf(number, command, Buffer.from(data))),
+    );
     const reader = new FrameReader();
-    const chunks = span(0, Math.ceil(bytes.length / step)).map((index) => bytes.subarray(index * step, (index + 1) * step));
-    assert.deepEqual(chunks.flatMap((chunk) => [...reader.read(chunk)]), frames);
+    const chunks = span(0, Math.ceil(bytes.length / step)).map((index) =>
+      bytes.subarray(index * step, (index + 1) * step),
+    );
+    assert.deepEqual(
+      chunks.flatMap((chunk) => [...reader.read(chunk)]),
+      frames,
+    );
   });
 });
 
@@ -101,8 +119,14 @@ test('bad properties are named by line, and udp is warned of', async (t) => {
   const cases = [
     [['address: "::1"', 'protocol: TLS', 'max_message_size: 64KB', 'app_name: "{{_ingest.device}}"'], /^$/],
     [['address: a', 'protocol: udp'], /^6: warning: protocol is udp, which loses events/],
-    [['address: tcp://a', 'port: 70000', 'facility: local9', 'app_name: my app'], /^5: address.*\n6: port.*\n7: facility.*\n8: app_name/],
-    [['address: a:514', 'port: 601', 'tls: { insecure_skip_verify: true }'], /^6: port differs.*\n7: tls does not apply/],
+    [
+      ['address: tcp://a', 'port: 70000', 'facility: local9', 'app_name: my app'],
+      /^5: address.*\n6: port.*\n7: facility.*\n8: app_name/,
+    ],
+    [
+      ['address: a:514', 'port: 601', 'tls: { insecure_skip_verify: true }'],
+      /^6: port differs.*\n7: tls does not apply/,
+    ],
     [['address: a', 'max_message_size: 100'], /^6: max_message_size must be at least 480/],
   ];
   for (const [lines, expected] of cases) assert.match(await problemsOf(t, 'syslog', ...lines), expected);

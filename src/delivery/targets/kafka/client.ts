@@ -58,7 +58,8 @@ export class Client implements Link {
       sasl,
       // KafkaJS cuts an address at its first colon, so those of IPv6 travel as bars.
       brokers: brokers.map(({ host, port }) => `${host.replaceAll(':', '|')}:${port}`),
-      socketFactory: ({ host, port, onConnect }) => this.#connect({ host: host.replaceAll('|', ':'), port }, tls, onConnect),
+      socketFactory: ({ host, port, onConnect }) =>
+        this.#connect({ host: host.replaceAll('|', ':'), port }, tls, onConnect),
       connectionTimeout: timeoutMs / (brokers.length + 1),
       authenticationTimeout: timeoutMs,
       requestTimeout: timeoutMs,

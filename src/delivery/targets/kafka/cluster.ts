@@ -1,5 +1,6 @@
 // Sends batches to the topics of one cluster.
 import type { Message } from 'kafkajs';
+import pLimit from 'p-limit';
 import type { HttpContext } from '../../../http/context.js';
 import { JsonNode } from '../../../json/node.js';
 import type { JsonPath } from '../../../json/path.js';
@@ -19,6 +20,7 @@ const USUAL_BYTES = 1_000_000;
 /** The most that a record adds to its key and value. */
 const RECORD_OVERHEAD = 28;
 const PARTITIONS_MS = 5 * MINUTE;
+const PARTITIONS_AT_ONCE = 4;
 
 export interface ClusterOptions extends Omit<ClientOptions, 'compression'> {
   compression: Compression;
@@ -70,14 +72,13 @@ export class Cluster {
         share.indexes.push(index);
         share.messages.push(message);
       }
-      const outcomes = await Promise.allSettled(
-        Array.from(shares, async ([partition, { indexes, messages }]) => {
-          const refusal = await this.#use(topic, http, (client) => client.send(topic, partition, messages));
-          if (!refusal && shares.size > 1) for (const index of indexes) stored.add(index);
-          return refusal;
-        }),
-      );
-      return firstRefusal(outcomes);
+      let refusal: Refusal | undefined;
+      await inParallel([...shares], async ([partition, { indexes, messages }]) => {
+        const own = await this.#use(topic, http, (client) => client.send(topic, partition, messages));
+        if (own) refusal ??= own;
+        else if (shares.size > 1) for (const index of indexes) stored.add(index);
+      });
+      return refusal;
     });
   }
 
@@ -95,12 +96,18 @@ export class Cluster {
   async #partitionsOf(topic: string, http: HttpContext): Promise<number> {
     const known = this.#partitions.get(topic);
     if (known && known.until > Date.now()) return known.count;
-    const count = await this.#use(topic, http, (client) => client.prepare(topic).then(() => client.partitionsOf(topic)));
+    const count = await this.#use(topic, http, (client) =>
+      client.prepare(topic).then(() => client.partitionsOf(topic)),
+    );
     this.#partitions.set(topic, { count, until: Date.now() + PARTITIONS_MS });
     return count;
   }
 
-  #use<Result>(topic: string | undefined, http: HttpContext, work: (client: Client) => Promise<Result>): Promise<Result> {
+  #use<Result>(
+    topic: string | undefined,
+    http: HttpContext,
+    work: (client: Client) => Promise<Result>,
+  ): Promise<Result> {
     return this.#clients.use(http.signal, (client) =>
       work(client).catch((error: unknown) => {
         this.#partitions.delete(topic ?? '');
@@ -117,10 +124,11 @@ function keyIn(event: Buffer, path: JsonPath): string | undefined {
   return found?.type === 'null' ? undefined : found?.text || undefined;
 }
 
-function firstRefusal(outcomes: PromiseSettledResult<Refusal | undefined>[]): Refusal | undefined {
-  const refusals = outcomes.map((outcome) => {
-    if (outcome.status === 'rejected') throw outcome.reason;
-    return outcome.value;
+/** After a failure nothing more is begun, and it is thrown only when the rest has ended, so that a retry keeps the order. */
+async function inParallel<Item>(items: Item[], work: (item: Item) => Promise<void>): Promise<void> {
+  const errors: unknown[] = [];
+  await pLimit(PARTITIONS_AT_ONCE).map(items, async (item) => {
+    if (errors.length === 0) await work(item).catch((error: unknown) => void errors.push(error));
   });
-  return refusals.find((refusal) => refusal !== undefined);
+  if (errors.length > 0) throw errors[0];
 }

@@ -9,7 +9,13 @@ import { replacing, template, writeByValue } from '../../templates.js';
 const ACKS = { all: -1, leader: 1, none: 0 };
 const TOPIC = /^(?!\.\.?$)[\w.-]{1,249}$/;
 
-const addresses = textAs((text) => text.trim().replace(/,$/, '').split(/\s*,\s*|\s+/).map(addressIn));
+const addresses = textAs((text) =>
+  text
+    .trim()
+    .replace(/,$/, '')
+    .split(/\s*,\s*|\s+/)
+    .map(addressIn),
+);
 
 const properties = z
   .object({

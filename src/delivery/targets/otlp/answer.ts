@@ -31,7 +31,10 @@ export async function failureIn(response: HttpResponse, sent: Encoding, { secret
   const traits = { ...usual, retryable, retryAfterMs: retryable ? usual.retryAfterMs : undefined };
   const said = statusMessage(response, await response.bytes(), sent);
   if (!said) return statusFailure(response, secrets, traits);
-  return new Failure(`${describeRequest(response.request)} answered ${traits.summary}: ${secrets.excerpt(said)}`, traits);
+  return new Failure(
+    `${describeRequest(response.request)} answered ${traits.summary}: ${secrets.excerpt(said)}`,
+    traits,
+  );
 }
 
 function statusMessage(response: HttpResponse, body: Buffer, sent: Encoding): string | undefined {

@@ -66,12 +66,11 @@ async function connect(given: Given): Promise<Connection> {
   const url = given.endpoint.replace(/^([a-z]+:\/\/[^/?#]+)\/?(?=$|\?)/i, '$1/v1/logs');
   const transport = transportOf(given);
   const limits = { events: given.batch_size, bytes: given.max_payload_size_kb * 1024, overhead: encoding.overhead };
+  // Any header may be a credential, with or without a scheme before it.
+  const secrets = Object.values(given.headers).map(({ text }) => text.replace(/^[\w-]+ +/, ''));
   let lastWarning = '';
 
   function post({ headers, resource }: Envelope, records: Logs['records'], http: HttpContext): Promise<HttpResponse> {
-    const secrets = Object.entries(headers)
-      .filter(([name]) => /auth|key|token|secret|team|password/i.test(name))
-      .map(([, value]) => value.replace(/^[\w-]+ +/, ''));
     const bytes = encoding.encode({ resource, scopeName: 'pollard', observedAt: nanosOf(Date.now()), records });
     return submit(
       { url, transport, auth: { secrets, apply: (request) => withHeaders(request, headers) } },

@@ -63,7 +63,7 @@ export const protobuf: Encoding = {
 
 function fieldsOf(message: Buffer = Buffer.alloc(0)): { numbers: Map<number, number>; bytes: Map<number, Buffer> } {
   const fields = { numbers: new Map<number, number>(), bytes: new Map<number, Buffer>() };
-  for (const reader = Reader.create(message); reader.pos < reader.len; ) {
+  for (const reader = Reader.create(message); reader.pos < reader.len;) {
     const key = reader.uint32();
     const [field, wireType] = [key >>> 3, key & 7];
     if (wireType === VARINT) fields.numbers.set(field, reader.int32());

@@ -77,10 +77,12 @@ export const syslogTarget = defineTarget(properties, (given, _, scope) => {
 });
 
 function review({ address, port, protocol, tls, max_message_size }: Given, scope: Scope): void {
-  if (port !== undefined && port !== (address.port ?? port)) scope.at('port').error('differs from the port in address.');
+  if (port !== undefined && port !== (address.port ?? port))
+    scope.at('port').error('differs from the port in address.');
   if (tls?.status && (protocol === 'tcp' || protocol === 'udp'))
     scope.at('tls').error(`does not apply to the protocol ${protocol}, which is not encrypted. Use tls or relp.`);
-  if (tls?.status === false && protocol === 'tls') scope.at('tls', 'status').error('is false, but the protocol is tls.');
+  if (tls?.status === false && protocol === 'tls')
+    scope.at('tls', 'status').error('is false, but the protocol is tls.');
   if (protocol !== 'udp') return;
   scope.at('protocol').warn('is udp, which loses events without a sign. Use relp, tls or tcp if the receiver can.');
   if (max_message_size > LARGEST_DATAGRAM)
@@ -96,7 +98,11 @@ function connect(given: Given): Connection {
   };
   const Kind = { relp: RelpSender, udp: DatagramSender, tcp: StreamSender, tls: StreamSender }[protocol];
   const name = `${protocol}://${describeAddress(peer)}`;
-  const senders = new Links<Sender>(() => new Kind(peer, given.framing, given.wait_for_close), name, given.timeout * SECOND);
+  const senders = new Links<Sender>(
+    () => new Kind(peer, given.framing, given.wait_for_close),
+    name,
+    given.timeout * SECOND,
+  );
 
   const using = <Result>({ http }: Pick<Stream, 'http'>, work: (sender: Sender) => Promise<Result>): Promise<Result> =>
     senders.use(http.signal, (sender) =>
@@ -115,7 +121,7 @@ function connect(given: Given): Connection {
 
   async function write(batch: Batch, header: Header, stream: Stream): Promise<void> {
     const headerAt = headerMaker(header);
-    for (let from = 0; from < batch.events.length; ) {
+    for (let from = 0; from < batch.events.length;) {
       from = await using(stream, async (sender) => {
         const { messages, indexes, end } = nextPart(batch, from, headerAt, largest, sender.most);
         if (messages.length > 0) await sender.send(messages, (count) => batch.settle(indexes[count] ?? end));
@@ -143,11 +149,14 @@ function nextPart(
   most: Sender['most'],
 ): { messages: Buffer[]; indexes: number[]; end: number } {
   const part = { messages: [] as Buffer[], indexes: [] as number[], end: from };
-  for (let bytes = 0; part.end < batch.events.length && part.messages.length < most.messages && bytes < most.bytes; ) {
+  for (let bytes = 0; part.end < batch.events.length && part.messages.length < most.messages && bytes < most.bytes;) {
     const index = part.end++;
     const message = Buffer.concat([Buffer.from(headerAt(batch.timeOf(index))), batch.events[index]!]);
     if (message.length > largest) {
-      batch.reject(index, `Its message is over max_message_size (${largest} bytes). Raise that, and the receiver's limit.`);
+      batch.reject(
+        index,
+        `Its message is over max_message_size (${largest} bytes). Raise that, and the receiver's limit.`,
+      );
       continue;
     }
     part.messages.push(message);

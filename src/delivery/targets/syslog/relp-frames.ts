@@ -23,7 +23,7 @@ export class FrameReader {
   /** The frames that `chunk` completes. Throws at what cannot be RELP. */
   *read(chunk: Buffer): Generator<Frame> {
     this.#rest += chunk.toString('latin1');
-    for (let head; (head = HEAD.exec(this.#rest)); ) {
+    for (let head; (head = HEAD.exec(this.#rest));) {
       const [{ length: start }, number, command = '', length, separator] = head;
       const end = (separator === ' ' ? start : start - 1) + Number(length);
       if (Number(length) > (separator === ' ' ? MOST_DATA : 0)) throw notRelp();

@@ -1,0 +1,45 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { setImmediate as turn } from 'node:timers/promises';
+import { Links } from '#pollard/delivery/links';
+import { span } from '../support/api.js';
+
+function pool() {
+  const made = [];
+  const create = () =>
+    made[
+      made.push({
+        isDestroyed: false,
+        destroy() {
+          this.isDestroyed = true;
+        },
+      }) - 1
+    ];
+  return { made, links: new Links(create, 'peer', 60_000) };
+}
+
+test('however many connectors wait for a slow target, eight are at work, and a stop ends every wait', async () => {
+  const { made, links } = pool();
+  const stops = span(0, 50).map(() => new AbortController());
+  const uses = stops.map(({ signal }) => links.use(signal, () => new Promise(() => {})).catch((error) => error.name));
+  await turn();
+  assert.equal(made.length, 8);
+  for (const stop of stops) stop.abort();
+  assert.deepEqual(new Set(await Promise.all(uses)), new Set(['AbortError']));
+  assert.ok(made.every(({ isDestroyed }) => isDestroyed));
+  assert.equal(await links.use(new AbortController().signal, async () => 'served'), 'served');
+});
+
+test('a link is used again after a success, and never after a failure', async () => {
+  const { made, links } = pool();
+  const { signal } = new AbortController();
+  const next = () => links.use(signal, async (link) => made.indexOf(link));
+  assert.deepEqual([await next(), await next()], [0, 0]);
+  await assert.rejects(
+    links.use(signal, () => Promise.reject(new Error('cut'))),
+    /cut/,
+  );
+  assert.equal(await next(), 1);
+  await links.close();
+  assert.ok(made.every(({ isDestroyed }) => isDestroyed));
+});
