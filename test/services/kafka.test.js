@@ -197,7 +197,6 @@ for (const mechanism of ['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512']) {
 test('through kill -9, every event arrives, and first arrives in the order of the API', async (t) => {
   const cluster = await mockCluster(t);
   const project = new Project(t);
-  let run;
   const gate = await front(t, cluster, {
     judge: () => (gate.requests.length === 7 ? (void run.kill(), 'lose') : undefined),
   });
@@ -206,7 +205,7 @@ test('through kill -9, every event arrives, and first arrives in the order of th
     devices: [ccfDevice(poller(api.url, { paging: CURSOR_PAGING }))],
     targets: [{ name: 'bus', type: 'kafka', properties: { address: gate.address, topic: 'logs' } }],
   });
-  run = project.run('--once');
+  const run = project.run('--once');
   await run.exited;
   await project.runOnce();
   assert.deepEqual([...new Set(idsOf(await cluster.events('logs')))], span(0, 2000));

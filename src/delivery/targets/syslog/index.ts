@@ -113,7 +113,10 @@ function connect(given: Given): Connection {
     );
 
   const headerFor = (ingest: Ingest): Header => ({
-    ...{ format, facility, severity, bom },
+    format,
+    facility,
+    severity,
+    bom,
     hostname: given.hostname?.render(ingest) ?? inField(255)(ownHostname()),
     appName: given.app_name.render(ingest),
     messageId: inField(32)(ingest.connector!),

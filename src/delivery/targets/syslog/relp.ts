@@ -73,10 +73,10 @@ class Session {
 
   /** Without the command, rsyslog would log a broken session. */
   close(): void {
-    const { socket, isOpen } = this.wire;
-    if (!isOpen || socket.connecting || this.#waiting.size > 0) return void socket.destroy();
-    this.ask('close', [Buffer.alloc(0)]).catch(() => {});
-    socket.unref().setTimeout(1000, () => socket.destroy());
+    // Answers that come later must not confirm anything, since their batch has been given up.
+    this.#waiting.clear();
+    if (this.wire.isOpen) this.ask('close', [Buffer.alloc(0)]).catch(() => {});
+    this.wire.close();
   }
 
   #next(): number {

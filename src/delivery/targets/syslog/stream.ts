@@ -44,9 +44,7 @@ export class StreamSender implements Sender {
   }
 
   destroy(): void {
-    // What is written and counts as delivered must still go out.
-    if (this.#wire?.socket.writableLength === 0) this.#wire.socket.end().unref().destroySoon();
-    else this.#wire?.socket.destroy();
+    this.#wire?.close();
   }
 
   #open(): Wire {

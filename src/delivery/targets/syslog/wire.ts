@@ -3,6 +3,8 @@ import type { Socket } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import { openSocket, type Address } from '../../sockets.js';
 
+const GOODBYE_MS = 1000;
+
 export interface Peer extends Address {
   tls?: ConnectionOptions;
 }
@@ -40,6 +42,12 @@ export class Wire {
       this.socket.once('close', fail);
       void pending.then(resolve, reject).finally(() => this.socket.off('close', fail));
     });
+  }
+
+  /** Says goodbye if the other side lets it, and keeps nobody waiting. */
+  close(): void {
+    this.socket.end().unref();
+    setTimeout(() => this.socket.destroy(), GOODBYE_MS).unref();
   }
 
   /** Why it has closed before its time. */
