@@ -91,7 +91,7 @@ for (const [input, protocol] of [
   ['imrelp', 'relp'],
   ['imudp', 'udp'],
 ]) {
-  test(`by default, the largest message that goes over ${protocol} is the largest that rsyslog keeps whole`, async (t) => {
+  test(`by default, the largest message that goes over ${protocol} is one that rsyslog keeps whole`, async (t) => {
     const out = await connected(t, [rsyslog, { input }, { protocol }]);
     const room = 8096 - '<134>1 2026-03-05T07:05:00.000Z poller pollard - audit - {"pad":""}'.length;
     const events = [room, room + 1, 1].map((length) => ({ pad: 'x'.repeat(length) }));

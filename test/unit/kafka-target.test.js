@@ -1,5 +1,6 @@
 // What needs a cluster is in test/services/kafka.test.js.
 import assert from 'node:assert/strict';
+import { createRequire } from 'node:module';
 import { test } from 'node:test';
 import { problemsOf } from '../support/outlet.js';
 
@@ -22,4 +23,13 @@ test('bad properties are named by line, and settings that can lose events are wa
     ],
   ];
   for (const [lines, expected] of cases) assert.match(await problemsOf(t, 'kafka', ...lines), expected);
+});
+
+test('the client is not loaded until a target is opened', async (t) => {
+  await problemsOf(t, 'kafka', 'address: a', 'topic: t', 'compression: snappy');
+  const loaded = Object.keys(createRequire(import.meta.url).cache);
+  assert.deepEqual(
+    loaded.filter((file) => /node_modules.(kafkajs|snappy|lz4-napi|@bokuweb)/.test(file)),
+    [],
+  );
 });
