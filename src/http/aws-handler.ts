@@ -16,7 +16,7 @@ interface SignedRequest {
 interface AwsHandler {
   handle(
     request: SignedRequest,
-    options?: { abortSignal?: AbortSignal },
+    options?: { abortSignal?: unknown },
   ): Promise<{ response: { statusCode: number; headers: Record<string, string>; body: Readable } }>;
 }
 
@@ -34,7 +34,11 @@ export function awsHandler(transport: Transport): AwsHandler {
         headers,
         body: body && Buffer.from(body).toString(),
       };
-      const answer = await transmit(request, transport, abortSignal ?? new AbortController().signal);
+      const answer = await transmit(
+        request,
+        transport,
+        abortSignal instanceof AbortSignal ? abortSignal : new AbortController().signal,
+      );
       const stream = Readable.from(answer.stream(), { objectMode: false }).once('close', () => answer.discard());
       return {
         response: { statusCode: answer.status, headers: answer.headers as Record<string, string>, body: stream },
