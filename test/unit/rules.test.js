@@ -100,7 +100,7 @@ test('a flow without a transform keeps the declared columns, and an undeclared s
   const run = async (streamName) =>
     (await shaped(t, ['{"id":"1","x":1.0}', '5'], { device: { dcr, streamName } })).events;
   assert.deepEqual(await run('custom-in'), ['{"id":1,"kind":""}', '{"id":null,"kind":""}']);
-  assert.deepEqual(await run('Microsoft-AWSCloudTrail'), ['{"id":"1","x":1.0}', '{"value":5}']);
+  assert.deepEqual(await run('AWS_CLOUD_TRAIL'), ['{"id":"1","x":1.0}', '{"value":5}']);
 });
 
 test('a rule is found in a package, with its variables, and in a file as an editor saves it', async (t) => {
@@ -147,9 +147,7 @@ test('on the pool, a failed row is a dead letter whose resend repeats no other t
   const fragile = flow('Custom-Matches_CL', 'source | where "a" matches regex kind | project Match = id');
   const targets = [fileTarget('rows'), fileTarget('raw', { raw: true })];
   const broken = await courier(t, { properties: { dcr: rule(ALL, fragile) }, targets });
-  const { folder, context } = broken;
-  const warnings = [];
-  context.observer = { warned: (text) => warnings.push(text) };
+  const { folder, context, warnings } = broken;
 
   const counts = await broken.deliver([
     { id: 1, kind: '(' },
