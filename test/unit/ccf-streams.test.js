@@ -42,6 +42,10 @@ describe('a WebSocket', { concurrency: true }, () => {
   test('has caught up when an event is as new as the window, or when it is quiet and alive', async (t) => {
     const busy = await stream(t, (socket) => socket.send(JSON.stringify({ ts: WINDOW.to })), { event_time: '$.ts' });
     assert.match((await busy.poll()).ending.text, /reached the present/);
+    const skewed = await stream(t, (socket) => socket.send('{"ts":"2999-01-01"}', () => socket.close(1000)), {
+      event_time: '$.ts',
+    });
+    assert.match((await skewed.poll()).ending.text, /server closed/);
     const quiet = await stream(t, () => {}, { timeoutInSeconds: 0.3 });
     let ending;
     // On a loaded machine, so short a timeout may fail a poll.

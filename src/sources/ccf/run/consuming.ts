@@ -44,7 +44,7 @@ export async function* readConsuming(
   { delivered, wasResent, ...from }: ConsumingPosition,
   context: HttpContext,
   isTrial = false,
-): AsyncGenerator<ConsumedPage> {
+): AsyncGenerator<ConsumedPage, void, void> {
   const again = await wholeAnswer(readStep(resend, {}, context)).catch((error: unknown) => {
     if (!(error instanceof Failure) || !error.traits.refused) throw error;
     // Before the first answer, there is none to repeat.

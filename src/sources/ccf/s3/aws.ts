@@ -16,6 +16,8 @@ import type { NamedObject } from './notices.js';
 const WAIT_S = 1;
 /** After a crash, the messages that were being read come back this late. */
 export const HIDDEN_S = 30;
+/** The most that SQS gives at once. */
+export const BATCH_SIZE = 10;
 
 const GONE = 'no such object';
 
@@ -41,7 +43,8 @@ export class Aws {
     const started = performance.now();
     const asked = {
       QueueUrl: this.queueUrl,
-      MaxNumberOfMessages: 10,
+      MaxNumberOfMessages: BATCH_SIZE,
+      MessageSystemAttributeNames: ['SentTimestamp' as const],
       WaitTimeSeconds: WAIT_S,
       VisibilityTimeout: HIDDEN_S,
     };

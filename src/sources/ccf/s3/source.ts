@@ -14,7 +14,7 @@ import type { Page } from '../../../model/page.js';
 import { SECOND } from '../../../model/window.js';
 import type { Source } from '../../source.js';
 import { readResponse, type ResponseBlock } from '../blocks/response.js';
-import { HIDDEN_S, isGone, type Aws } from './aws.js';
+import { BATCH_SIZE, HIDDEN_S, isGone, type Aws } from './aws.js';
 import { objectsIn, type NamedObject } from './notices.js';
 
 const MOST_REMEMBERED = 200;
@@ -41,9 +41,14 @@ type Content = Omit<Page, 'position' | 'last'>;
 
 export function queueSource(queues: Aws[], reader: Reader): Source {
   return {
-    read: ({ position }, context) => new Drain(reader, position ?? {}, context).pages(queues),
+    read: ({ window, position }, context) => new Drain(reader, position ?? {}, context).pages(queues, window.to),
     firstRequest: () => queues[0]!.request,
   };
+}
+
+/** A busy queue is never empty, and its poll must end all the same. */
+function isCaughtUp(batch: Message[], until: number): boolean {
+  return batch.length < BATCH_SIZE && batch.every(({ Attributes }) => Number(Attributes?.SentTimestamp) >= until);
 }
 
 class Drain {
@@ -58,7 +63,7 @@ class Drain {
     this.#position = { version: 1, done: from.done ?? [], open: from.open ?? {} };
   }
 
-  async *pages(queues: Aws[]): AsyncGenerator<Page> {
+  async *pages(queues: Aws[], until: number): AsyncGenerator<Page> {
     const held = new Map(queues.map((queue) => [queue, new Set<Message>()]));
     const hide = (seconds: number): Promise<unknown> =>
       Promise.all([...held].map(([queue, messages]) => queue.hide(messages, seconds)));
@@ -71,7 +76,7 @@ class Drain {
         for (const [index, queue] of waiting.entries())
           for (const message of batches[index]!)
             yield* this.#message(queue, message, () => held.get(queue)!.delete(message));
-        waiting = waiting.filter((_, index) => batches[index]!.length > 0);
+        waiting = waiting.filter((_, index) => !isCaughtUp(batches[index]!, until));
         // Only here may the fetch end: no message that it has received is unread, and no failure is untold.
         if (waiting.length > 0 && !this.#trouble) yield { events: [], position: this.#position, last: false };
       }
@@ -80,7 +85,7 @@ class Drain {
         events: [],
         position: this.#position,
         last: true,
-        ending: { kind: 'caught up', text: 'the queue was empty' },
+        ending: { kind: 'caught up', text: 'the queue gave nothing from before this poll' },
       };
     } finally {
       clearInterval(keeper);
@@ -88,7 +93,7 @@ class Drain {
     }
   }
 
-  async *#message(queue: Aws, message: Message, letGo: () => void): AsyncGenerator<Page> {
+  async *#message(queue: Aws, message: Message, letGo: () => void): AsyncGenerator<Page, void, void> {
     const { Body = '', MessageId } = message;
     const page = (content: Content): Page => ({ ...content, position: this.#position, last: false, midway: true });
     const acknowledge = (): Promise<void> => queue.delete(message).then(letGo);

@@ -26,23 +26,26 @@ export function socketSource(root: Step, { schedule, eventTime }: Pick<Connector
   const { endpoint } = root;
   const { timeoutMs } = endpoint.transport;
   return {
-    async *read({ window, isAwaited }, context) {
+    async *read({ window, isAwaited }, context): AsyncGenerator<Page, void, void> {
       const visit = rootVisit(root, schedule, window);
       const socket = await openSocket(endpoint, requestsOf(visit).base, context);
       const openedAt = Date.now();
       // Without a start time, what is sent between two connections is lost.
       const mustStay = schedule.bounds === 'none' && !isAwaited;
-      const isRecent = (event: Buffer): boolean =>
-        (eventTimeOf(event, event, eventTime) ?? 0) >= (isAwaited ? window.to : openedAt);
+      const isRecent = (event: Buffer): boolean => {
+        const time = eventTimeOf(event, event, eventTime) ?? 0;
+        // A time in the future is a wrong clock's, and says nothing about what is still to come.
+        return time >= (isAwaited ? window.to : openedAt) && time <= Date.now() + MINUTE;
+      };
       try {
         // A server may take a while to find the start.
         for (let waitMs = timeoutMs; ; waitMs = Math.min(QUIET_MS, timeoutMs)) {
           const messages = await socket.next(waitMs, timeoutMs);
           const page = { ...contentOf(messages ?? [], visit, context.secrets), position: null };
-          const newest = page.events.at(-1);
           if (!messages) return yield caughtUp(page, 'the server closed the connection');
           if (!mustStay && messages.length === 0) return yield caughtUp(page, 'the stream fell quiet');
-          if (!mustStay && newest && isRecent(newest)) return yield caughtUp(page, 'the stream reached the present');
+          if (!mustStay && page.events.length > 0 && page.events.every(isRecent))
+            return yield caughtUp(page, 'the stream reached the present');
           if (!mustStay && !eventTime && Date.now() - openedAt > PATIENCE_MS) {
             if (isAwaited) return yield { ...page, last: true, doubt: { kind: 'more', text: NEVER_QUIET } };
             context.observer?.warned?.(`Events arrive, but the cursor waits: ${NEVER_QUIET}.`);
