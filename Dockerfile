@@ -5,6 +5,7 @@ RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
 COPY scripts scripts
 COPY src src
+COPY console console
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
 FROM node:22.14.0-bookworm-slim
@@ -15,7 +16,6 @@ RUN apt-get update \
   && install --directory --owner=node --group=node /data
 COPY --from=build /app /app
 COPY bin /app/bin
-COPY page /app/page
 RUN ln -s /app/bin/pollard.js /usr/local/bin/pollard
 USER node
 WORKDIR /data

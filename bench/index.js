@@ -4,15 +4,17 @@ import { join } from 'node:path';
 
 const BENCHMARKS = [
   ['throughput'],
+  ['s3'],
+  ['kafka'],
   ['startup'],
   ['memory'],
   ['dedupe'],
   ['timeseries'],
   ['jobs'],
   ['replay'],
+  ['start'],
   ['scale'],
-  ['scale', '--connectors=1000', '--interval=120', '--devices=50'],
-  ['scale', '--connectors=400', '--seconds=180'],
+  ['scale', '--connectors=10000', '--interval=300', '--seconds=300'],
 ];
 
 const wanted = process.argv.slice(2);

@@ -3,9 +3,11 @@ import type { Keyring } from '../config/keyring.js';
 import type { Connections } from '../delivery/connections.js';
 import type { KeyStore } from '../delivery/store/keys.js';
 import type { LocalStore } from '../delivery/store/local.js';
-import type { Observer, TokenSource } from '../http/context.js';
+import type { TokenCache } from '../http/auth/tokens.js';
+import type { Observer } from '../http/context.js';
 import type { Limiter } from '../http/limiter.js';
 import type { FetchInput } from '../model/pass.js';
+import type { Recorder } from './recorder.js';
 
 /** What a worker gives its activities. */
 export interface Dependencies {
@@ -14,8 +16,9 @@ export interface Dependencies {
   store: LocalStore;
   keys: KeyStore;
   connections: Connections;
-  tokens: TokenSource;
+  tokens: TokenCache;
   limiter: Limiter;
+  recorder: Recorder;
   dataDir: string;
   /** Resolves with nothing if the fetch may go ahead, or with how long its workflow should rest instead. */
   admit?(input: Pick<FetchInput, 'device' | 'request'>, signal: AbortSignal): Promise<number | undefined>;

@@ -33,6 +33,7 @@ export class Devices {
         queryConfig(this.dependencies.client, holder).then((config) => this.#open(config)),
       );
     const compiled = await known;
+    await compiled.references.values.refresh();
     if (!compiled.references.isStale) return compiled;
     const latest = this.#byName.get(name)?.get(revision);
     return latest && latest !== known ? latest : this.#remember(name, revision, this.#compile(compiled));
@@ -50,7 +51,12 @@ export class Devices {
   async #compile({ revision, config }: Pick<Compiled, 'revision' | 'config'>): Promise<Compiled> {
     const { dataDir } = this.dependencies;
     const { references, device } = await compileAlone(config, dataDir);
-    return { revision, config, references, device: device && guarded(device, config, revision, dataDir) };
+    return {
+      revision,
+      config,
+      references,
+      device: device && guarded(device, config, { revision, dataDir, values: references.values.copy }),
+    };
   }
 
   #remember(name: string, revision: string, compiled: Promise<Compiled>): Promise<Compiled> {

@@ -1,5 +1,6 @@
 // The fetch activity: some pages of a pass, with the outcome put in Temporal's terms.
 import { ApplicationFailure, Context } from '@temporalio/activity';
+import type { References } from '../config/references.js';
 import { Failure, type FailureReport } from '../model/failure.js';
 import type { Position } from '../model/page.js';
 import type { FetchHeartbeat, FetchInput, FetchResult, WaitedFor } from '../model/pass.js';
@@ -10,10 +11,11 @@ import { SLOW_MS } from '../model/status.js';
 import { counted, describeDuration } from '../model/wording.js';
 import type { Dependencies } from './dependencies.js';
 import type { Devices } from './devices.js';
-import { reportOf } from './failures.js';
+import { afterRereading, reportOf } from './failures.js';
 import { Fetcher } from './fetcher.js';
 import { withHeartbeats } from './heartbeat.js';
 import type { OpenReads } from './open-reads.js';
+import { restForQuota } from './quota.js';
 
 /** This many workers in a row that die at one page are no coincidence. */
 const SUSPICIOUS_DEATHS = 3;
@@ -41,6 +43,8 @@ class Attempt {
   readonly #stop = new AbortController();
   #retry: Retry = DEFAULT_RETRY;
   #secrets?: Secrets;
+  #references?: References;
+  #hasQuota = false;
   #slowness?: NodeJS.Timeout;
 
   constructor(
@@ -68,7 +72,10 @@ class Attempt {
         () => this.#state,
         async (onChange) => {
           const pauseMs = await this.dependencies.admit?.(input, signal);
-          return pauseMs === undefined ? this.#deliver(devices, fetcher, onChange) : { pauseMs };
+          if (pauseMs !== undefined) return { pauseMs };
+          return this.#deliver(devices, fetcher, onChange).catch(async (error: unknown) => {
+            throw await afterRereading(error, this.#references);
+          });
         },
       );
       return { brought: brought(input.pass.progress, this.#state.progress), ...this.#result, ...rest };
@@ -90,12 +97,18 @@ class Attempt {
     const { info } = this.#context;
     const { signal } = this.#stop;
     const state = this.#state;
-    const { device } = await devices.get(input.device, input.config);
+    const { device, config, references } = await devices.get(input.device, input.config);
     const connector = device?.connectors.find(({ name }) => name === input.connector);
     if (!device || !connector)
       throw new Failure('The config no longer holds this connector.', { kind: 'config', summary: 'unknown connector' });
     this.#retry = connector.schedule.retry;
     this.#secrets = device.secrets;
+    this.#references = references;
+    this.#hasQuota = device.quota !== undefined;
+    state.warning ??= references.values.warning;
+    // A read that a watch has begun is in line already.
+    const restMs = input.readOn ? undefined : restForQuota(this.dependencies, device, config, connector.name);
+    if (restMs !== undefined) return { pauseMs: restMs };
 
     const pauseMs = await fetcher.fetch({
       input: { ...input, pass: { ...input.pass, progress: state.progress } },
@@ -125,7 +138,9 @@ class Attempt {
   }
 
   #warnOfWait(): void {
-    this.#warn(`has been waiting for ${this.#state.waiting!.on} for ${describeDuration(SLOW_MS)}.`);
+    const { on } = this.#state.waiting!;
+    const what = on === 'the API' && this.#hasQuota ? 'its quota or the API' : on;
+    this.#warn(`has been waiting for ${what} for ${describeDuration(SLOW_MS)}.`);
   }
 
   #warn(text: string): void {

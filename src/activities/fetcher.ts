@@ -50,7 +50,11 @@ export class Fetcher {
     const { keyring, store, keys, connections, tokens, limiter, dataDir } = this.dependencies;
     const { pass, stream, isRepeat, backlog, maxPages = Infinity } = input;
     const { bounds, persistent } = connector.schedule;
-    const observer = { ...this.dependencies.observe?.(device.name, connector.name), warned: onWarning };
+    const recording = this.dependencies.recorder.follow(
+      { input, device, connector, signal },
+      { ...this.dependencies.observe?.(device.name, connector.name), warned: onWarning },
+    );
+    const { observer } = recording;
     const http: HttpContext = { tokens, limiter, secrets: device.secrets, signal, observer };
     const destination = {
       device: device.name,
@@ -79,6 +83,7 @@ export class Fetcher {
       fence,
       pass,
       seal: (position) => keyring.seal(position),
+      onDelivered: recording.delivered,
     });
     const checkpoint = (): string => `${stream} ${pass.id} ${request} ${delivery.progress.sequence}`;
     const undelivered = this.#take(checkpoint());
@@ -113,6 +118,9 @@ export class Fetcher {
         onProgress,
         onWait: (on) => onWait((waitedFor = on)),
       });
+    } catch (error) {
+      recording.failed(error);
+      throw error;
     } finally {
       if (undelivered.length > 0) this.#keep(checkpoint(), undelivered);
       await delivery.close();

@@ -2,6 +2,7 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { compileShared, requireSound } from '../config/device.js';
 import { compileTask, type TaskConfig } from '../config/job-tasks.js';
+import { withStoreValues } from '../config/stores/values.js';
 import { Spool } from '../jobs/spool.js';
 import type { Outcome, TaskContext } from '../jobs/task.js';
 import { Failure } from '../model/failure.js';
@@ -10,7 +11,7 @@ import { DEFAULT_RETRY, retryDelay } from '../model/retry.js';
 import type { Sealed } from '../model/sealed.js';
 import { Scope } from '../schema/scope.js';
 import type { Dependencies } from './dependencies.js';
-import { reportOf } from './failures.js';
+import { afterRereading, reportOf } from './failures.js';
 import { withHeartbeats } from './heartbeat.js';
 import { clearSpools, hostQueueOf, spoolFolder } from './job-host.js';
 
@@ -56,11 +57,12 @@ export function createJobActivities(dependencies: Dependencies): JobActivities {
 
     async function attempt(): Promise<Outcome> {
       const config = keyring.open(input.config as Sealed<TaskConfig>);
-      const scope = Scope.root();
-      const compiledShared = compileShared(config.shared, { dataDir }, scope);
-      const { secrets, baseDir } = compiledShared;
-      scrub = (text) => secrets.scrub(text);
-      const run = await compileTask(config, compiledShared, scope);
+      const { scope, secrets, baseDir, references, run } = await withStoreValues(async (values) => {
+        const scope = Scope.root();
+        const compiledShared = compileShared(config.shared, { dataDir, values }, scope);
+        scrub = (text) => compiledShared.secrets.scrub(text);
+        return { ...compiledShared, scope, run: await compileTask(config, compiledShared, scope) };
+      });
       requireSound(scope, secrets);
       return run({
         input,
@@ -73,6 +75,8 @@ export function createJobActivities(dependencies: Dependencies): JobActivities {
         fence: info.currentAttemptScheduledTimestampMs,
         checkpoint: progress.checkpoint,
         report,
+      }).catch(async (error: unknown) => {
+        throw await afterRereading(error, references);
       });
     }
 

@@ -5,6 +5,7 @@ import { compileAlone, type DeviceConfig } from '../config/device.js';
 import { lettersFolder } from '../delivery/dead-letters/file.js';
 import { LetterRegister } from '../delivery/dead-letters/register.js';
 import { keyOwnersOf, keySpaceOf } from '../delivery/dedupe.js';
+import { History } from '../delivery/store/history.js';
 import { credentialName } from '../http/auth/tokens.js';
 import type { StoredToken } from '../model/credential.js';
 import type { FailureReport } from '../model/failure.js';
@@ -76,6 +77,9 @@ async function takeOver(
   await LetterRegister.using(dataDir, (register) => {
     for (const { member, heir } of pairs) register.reassign(lettersFolder(former, member.name), device, heir.name);
   });
+  History.using(dataDir, (history) => {
+    for (const { member, heir } of pairs) history?.rename(`${former}/${member.name}`, `${device}/${heir.name}`);
+  });
   for (const [from, to] of await consentsOf(config, former, dataDir)) await moveToken(dependencies, from, to);
 }
 
@@ -131,6 +135,7 @@ async function forgetMembers(
     await keys.dropPrefixes(owners);
   }
   if (!keepsLetters) await forgetLetters(dataDir, device, gone);
+  History.using(dataDir, (history) => gone.forEach(({ name }) => history?.forget(`${device}/${name}`)));
   if (left.length === 0 && sealed) await forgetConsents(dependencies, sealed);
   return left;
 }

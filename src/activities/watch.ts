@@ -21,6 +21,7 @@ import type { Dependencies } from './dependencies.js';
 import type { Devices } from './devices.js';
 import { isSameToken } from './fetch.js';
 import { OpenRead, type OpenReads } from './open-reads.js';
+import { restForQuota } from './quota.js';
 
 /** A window that takes more pages or more time is left to a fetch, which keeps checkpoints and shows its waits. */
 const MOST_EMPTY_PAGES = 5;
@@ -116,10 +117,11 @@ export class Watch {
     const { device: name, connector: connectorName, config } = this.order;
     const { devices, keyring, tokens, limiter } = this.dependencies;
     const { signal } = this.#stop;
-    const { device, revision } = await devices.get(name, config);
+    const { device, revision, config: whole } = await devices.get(name, config);
     const connector = device?.connectors.find((each) => each.name === connectorName);
     // The device may have moved on to a revision that the workflow is about to hear of.
     if (!device || !connector || revision !== config.revision || signal.aborted) return undefined;
+    if (restForQuota(this.dependencies, device, whole, connectorName) !== undefined) return undefined;
 
     const position = progress.position && keyring.open(progress.position);
     const observer = this.dependencies.observe?.(name, connectorName);

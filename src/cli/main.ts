@@ -14,7 +14,8 @@ const COMMANDS: Record<string, Record<string, [summary: string, load: Definition
     job: ['run, stop, list or export index jobs', () => import('./commands/job.js')],
   },
   'Prepare:': {
-    import: ['print a ready config for a published connector file', () => import('./commands/import.js')],
+    catalog: ['list which connectors of a folder of solutions can run', () => import('./commands/catalog.js')],
+    import: ['print a ready config for a Sentinel solution or connector file', () => import('./commands/import.js')],
     validate: ['report every problem in a config', () => import('./commands/validate.js')],
     explain: ["show each connector's first request, without sending it", () => import('./commands/explain.js')],
     test: ['poll once, and show requests and events without keeping anything', () => import('./commands/test.js')],
@@ -25,6 +26,7 @@ const COMMANDS: Record<string, Record<string, [summary: string, load: Definition
     status: ['show how each connector is doing', () => import('./commands/status.js')],
     coverage: ['show which time ranges are collected, and which are missing', () => import('./commands/coverage.js')],
     replay: ['read a past range again', () => import('./commands/replay.js')],
+    verify: ['read a range again, and count what was never delivered', () => import('./commands/verify.js')],
     'dead-letters': [
       'list, resend or drop the events that did not reach a target',
       () => import('./commands/dead-letters.js'),
@@ -35,6 +37,7 @@ const COMMANDS: Record<string, Record<string, [summary: string, load: Definition
     enable: ['resume disabled or stopped connectors', () => import('./commands/switch.js')],
     restart: ['poll now, without waiting out a pause', () => import('./commands/switch.js')],
     stop: ['park connectors until the next start, run or restart', () => import('./commands/switch.js')],
+    forget: ['delete the state of parked devices', () => import('./commands/forget.js')],
   },
 };
 
@@ -47,6 +50,7 @@ const program = new Command('pollard')
   .version(version)
   .showHelpAfterError('Add --help to see the usage.')
   .addHelpText('after', '\nBegin with `pollard demo`. Each command has examples under --help.')
+  .hook('preAction', async (_, command) => (await import('./audit.js')).audit(command))
   .exitOverride();
 
 const asked = process.argv.slice(2).find((word) => word !== 'help');

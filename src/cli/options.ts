@@ -9,10 +9,12 @@ export interface ServerFlags {
 
 export interface HttpFlags {
   httpHost: string;
+  privateMetrics?: boolean;
   httpPort?: number;
 }
 
-export interface PortFlags extends Required<HttpFlags> {
+export interface PortFlags extends HttpFlags {
+  httpPort: number;
   port: number;
   uiPort: number;
 }
@@ -41,8 +43,9 @@ export function withServerFlags(command: Command): Command {
 
 export function withHttpFlags(command: Command, defaultPort?: number): Command {
   return command
-    .option('--http-port <port>', 'the port of the status page, the HTTP API and the metrics', port, defaultPort)
-    .option('--http-host <address>', 'the address that they listen on', '127.0.0.1');
+    .option('--http-port <port>', 'the port of the console, the HTTP API and the metrics', port, defaultPort)
+    .option('--http-host <address>', 'the address that they listen on', '127.0.0.1')
+    .option('--private-metrics', 'ask for a token at /metrics too');
 }
 
 export function withPortFlags(command: Command): Command {

@@ -41,7 +41,7 @@ export async function withWorker<Result>(
 /** Like `withWorker`, with the HTTP API beside the worker if it has a port. */
 export async function withServedWorker<Result>(
   session: Session,
-  { httpHost, httpPort }: HttpFlags,
+  { httpHost, httpPort, privateMetrics }: HttpFlags,
   hooks: WorkerHooks,
   work: () => Promise<Result>,
 ): Promise<Result> {
@@ -52,7 +52,7 @@ export async function withServedWorker<Result>(
   ]);
   const metrics = new Metrics();
   return withWorker(session, { ...hooks, observe: metrics.observe }, async (worker) => {
-    const close = await serveApi({ session, worker, metrics, httpHost, httpPort });
+    const close = await serveApi({ session, worker, metrics, httpHost, httpPort, privateMetrics });
     return work().finally(close);
   });
 }

@@ -1,7 +1,9 @@
 // One device, from what the file says to connectors that can be read and targets that can be written.
 import { z } from 'zod';
 import { Layout, type DeliverySections } from '../delivery/layout.js';
+import { reportObjections } from '../delivery/objections.js';
 import type { Routing } from '../delivery/routing.js';
+import { withPemFiles } from '../http/tls.js';
 import { textOf, type JsonObject } from '../json/value.js';
 import { Failure } from '../model/failure.js';
 import { replayDeviceOf, tenantDeviceOf } from '../model/ids.js';
@@ -14,13 +16,15 @@ import { DEVICE_TYPES, type DeviceTypeName } from '../sources/index.js';
 import type { ReplayOrder } from '../sources/replay.js';
 import type { Connector, DeviceConnectors, DeviceType } from '../sources/source.js';
 import type { Keyring } from './keyring.js';
+import { lateResolver } from './late-references.js';
 import { References } from './references.js';
 import type { Store } from './stores.js';
+import { withStoreValues, type CopiedValues, type StoreValues } from './stores/values.js';
 
 const MAX_CONNECTORS = 1000;
 
 export const quotaEntry = z.strictObject({
-  rate: z.number().positive().describe('Requests a second, for all its connectors, replays and workers together.'),
+  rate: z.number().min(0.00001).describe('Requests a second, for all its connectors, replays and workers together.'),
   group: name.optional().describe('Those that name the same group share one quota.'),
 });
 
@@ -84,6 +88,9 @@ export interface Site {
   /** A secret file that is missing is only a warning: the devices that need it fail alone, until it is there. */
   awaitsSecrets?: boolean;
   isOnWorker?: boolean;
+  /** No credentials store is asked over the network, so references to those stay as they are. */
+  isOffline?: boolean;
+  values?: StoreValues;
 }
 
 /** The shared sections, ready for use. */
@@ -115,6 +122,7 @@ export function compileShared(shared: SharedConfig, { dataDir, ...site }: Site, 
     stores: shared.credentials,
     baseDir,
     secrets,
+    values: site.values,
     isRemote: site.isRemote,
     awaitsSecrets: site.awaitsSecrets,
   });
@@ -124,7 +132,7 @@ export function compileShared(shared: SharedConfig, { dataDir, ...site }: Site, 
     secrets,
     references,
     isOnWorker: site.isOnWorker,
-    layout: new Layout({ ...shared, targets }, { baseDir, dataDir }, scope),
+    layout: new Layout({ ...shared, targets }, { baseDir, dataDir }, scope, lateResolver(references)),
   };
 }
 
@@ -142,20 +150,27 @@ export async function compileDevice(
   const { value, unresolved } = references.resolve(entry.properties, here, type.wholeReferences);
   const replayOf = lookUp(value, 'replay_of') ?? undefined;
   const liveName = replayOf === undefined ? (found ?? entry.name) : liveNameOf(textOf(replayOf), tenant);
-  const compiled = await type.compile({
+  const own = await type.compile({
     name: entry.name,
+    id: tenant === undefined ? entry.id : undefined,
     liveName,
     isOnWorker: compiledShared.isOnWorker,
     isReplay: ordered !== undefined,
-    properties: value as JsonObject,
+    properties: withPemFiles(value as JsonObject, baseDir, here),
     unresolved,
     baseDir,
     secrets,
     scope: here,
   });
-  const routing = layout.routingFor({ name: entry.name, liveName, tenant, pipelines: entry.pipelines }, scope);
+  // One that cannot be compiled before a reference resolves must still take its targets along to the workers.
+  const compiled: DeviceConnectors | undefined = own ?? (unresolved.size > 0 ? { connectors: [], disabled: [] } : own);
+  const routing = layout.routingFor(
+    { name: entry.name, liveName, tenant, pipelines: entry.pipelines, rules: compiled?.rules },
+    scope,
+  );
   if (compiled && compiled.connectors.length > MAX_CONNECTORS)
     scope.error(`has more than ${MAX_CONNECTORS} connectors. Split it into several devices.`);
+  reportObjections(compiled?.connectors ?? [], routing, scope);
   if (!compiled || scope.errorCount > errorsBefore) return undefined;
 
   const replay = ordered ?? compiled.replay;
@@ -178,10 +193,14 @@ function liveNameOf(replayOf: string, tenant?: string): string {
 export async function compileAlone(
   config: DeviceConfig,
   dataDir: string,
+  copied?: CopiedValues,
 ): Promise<{ references: References; device?: Device }> {
-  const scope = Scope.root();
-  const compiledShared = compileShared(config.shared, { dataDir, isOnWorker: true }, scope);
-  const device = await compileDevice(config, compiledShared, scope.about('device', nameOf(config)));
+  const { scope, compiledShared, device } = await withStoreValues(async (values) => {
+    const scope = Scope.root();
+    const compiledShared = compileShared(config.shared, { dataDir, isOnWorker: true, values }, scope);
+    const device = await compileDevice(config, compiledShared, scope.about('device', nameOf(config)));
+    return { scope, compiledShared, device };
+  }, copied);
   requireSound(scope, compiledShared.secrets);
   return { references: compiledShared.references, device };
 }

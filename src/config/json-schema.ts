@@ -8,6 +8,7 @@ import { DATASOURCE_TYPES } from '../jobs/datasources/index.js';
 import { jobEntry, stepEntry, taskEntry } from '../jobs/schema.js';
 import { mapValues, type JsonObject } from '../json/value.js';
 import { DEVICE_TYPES } from '../sources/index.js';
+import { alertEntry } from './alerts.js';
 import { include } from './sections.js';
 import { storeEntry } from './stores.js';
 import { writtenDevice } from './tenants.js';
@@ -73,6 +74,7 @@ export async function configSchema(): Promise<JsonObject> {
     routes: schemaOf(z.array(routeEntry)),
     pipelines: { type: 'array', items: pipeline },
     credentials: schemaOf(z.array(storeEntry)),
+    alerts: schemaOf(z.array(alertEntry)),
     datasources: { type: 'array', items: { anyOf: datasources } },
     tasks: schemaOf(z.array(taskEntry)),
     jobs: schemaOf(z.array(jobEntry.extend({ tasks: z.array(step) }))),

@@ -10,6 +10,7 @@ import { Scope, type Problem } from '../schema/scope.js';
 import { folded, lookUp } from '../schema/spelling.js';
 import { DEVICE_TYPES } from '../sources/index.js';
 import type { DeviceType } from '../sources/source.js';
+import { compileAlerts, type AlertsConfig } from './alerts.js';
 import {
   compileDevice,
   compileShared,
@@ -24,18 +25,25 @@ import { liveTwinOf } from './live-twin.js';
 import { hasOwnReferences, muteOwnReferences, withOwnReferences } from './own-references.js';
 import { spareOf, withOwnSections } from './own-sections.js';
 import { ProblemOrder } from './problems.js';
+import { alignQuotas } from './quota.js';
 import { readSections } from './sections.js';
 import { storeEntry } from './stores.js';
+import { withStoreValues } from './stores/values.js';
 import { declaredBy, deviceWithTenants, nameCells, type Declared } from './tenants.js';
 import { pathFrom, readText } from './yaml.js';
 
 export interface Config {
   devices: LoadedDevice[];
   jobs: JobConfig[];
+  alerts?: AlertsConfig;
   problems: Problem[];
 }
 
-export async function loadConfig(file: string, site: Site): Promise<Config> {
+export function loadConfig(file: string, site: Site): Promise<Config> {
+  return site.isOffline ? compileFile(file, site) : withStoreValues((values) => compileFile(file, { ...site, values }));
+}
+
+async function compileFile(file: string, site: Site): Promise<Config> {
   const { written, scope } = readSections(file);
   if (!written) return { devices: [], jobs: [], problems: scope.problems };
 
@@ -84,6 +92,8 @@ export async function loadConfig(file: string, site: Site): Promise<Config> {
       giveOwnTargets(loaded, compiledShared, site, scope);
     loaded.config = withOwnSections(loaded.config, loaded.device, spare);
   }
+  const { alerts } = written;
+  compileAlerts(alerts, compiledShared.references, scope.at('alerts'));
   const hasJobs = written.datasources.length + written.tasks.length + written.jobs.length > 0;
   const jobs = hasJobs ? await (await import('./jobs.js')).compileJobs(written, shared, compiledShared, scope) : [];
   if (written.devices.length + written.jobs.length === 0)
@@ -92,6 +102,7 @@ export async function loadConfig(file: string, site: Site): Promise<Config> {
   return {
     devices: devices.map(({ config, device, isUncompiled }) => ({ config, device, isUncompiled })),
     jobs,
+    alerts: alerts.length > 0 ? { version: 1, alerts, credentials, baseDir: shared.baseDir } : undefined,
     problems: scrubbed(scope.problems, compiledShared.secrets),
   };
 }
@@ -123,6 +134,7 @@ async function declaredIn(items: unknown[], scope: Scope, order: ProblemOrder): 
   }
   order.assign(items.length - 1);
   checkRenames(all);
+  alignQuotas(all);
   return all;
 }
 

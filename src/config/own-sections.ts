@@ -2,6 +2,7 @@
 import { mapStrings, printJson, textOf } from '../json/value.js';
 import { lookUp } from '../schema/spelling.js';
 import type { Device, DeviceConfig, SharedConfig } from './device.js';
+import { withAnyNames } from './late-references.js';
 import { secretSelectors } from './references.js';
 import { storeFor } from './stores.js';
 
@@ -55,6 +56,8 @@ function withoutDevices(route: object): object {
 
 function storesFor(written: unknown, { credentials }: SharedConfig): SharedConfig['credentials'] {
   const used = new Set<unknown>();
-  mapStrings(written, (text) => secretSelectors(text).map((selector) => used.add(storeFor(selector, credentials))));
+  mapStrings(written, (text) =>
+    secretSelectors(withAnyNames(text)).map((selector) => used.add(storeFor(selector, credentials))),
+  );
   return credentials.filter((store) => used.has(store));
 }

@@ -18,6 +18,7 @@ const sections = z.strictObject({
   routes: section,
   pipelines: section,
   credentials: section,
+  alerts: section,
   datasources: section,
   tasks: section,
   jobs: section,

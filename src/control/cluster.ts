@@ -16,6 +16,10 @@ export interface Cluster {
   uiUrl?: string;
 }
 
-export function workflowUrl({ client, uiUrl }: Cluster, workflowId: string): string | undefined {
-  return uiUrl && `${uiUrl}/namespaces/${client.options.namespace}/workflows/${encodeURIComponent(workflowId)}`;
+export function workflowUrl({ client, uiUrl }: Cluster, workflowId: string, runId?: string): string | undefined {
+  if (!uiUrl) return undefined;
+  const namespace = encodeURIComponent(client.options.namespace);
+  // Without a run, the UI searches for the id, and does not escape it in its query.
+  const run = runId && /["\\]/.test(workflowId) ? `/${runId}/history` : '';
+  return `${uiUrl.replace(/\/+$/, '')}/namespaces/${namespace}/workflows/${encodeURIComponent(workflowId)}${run}`;
 }

@@ -6,7 +6,9 @@ import { compileDevice, compileShared, deviceEntry, type DeviceConfig, type Devi
 import { withFilesInlined } from '../config/load.js';
 import { withSpareSections } from '../config/own-sections.js';
 import { redacted, withStoredSecrets, type DeviceView } from '../config/redaction.js';
+import { checkSavedReferences } from '../config/save-references.js';
 import { requireOne } from '../config/selection.js';
+import { refuseNewPemFiles } from '../http/tls.js';
 import { printJson } from '../json/value.js';
 import { Failure, UserError, type FailureReport } from '../model/failure.js';
 import { deviceId } from '../model/ids.js';
@@ -44,10 +46,15 @@ export interface Save {
   scope: Scope;
   /** The folder of the operator's own file. Without one, the save may name no file and choose no code. */
   folder?: string;
+  /** It comes with a token that is limited to some tenants. */
+  isTenant?: boolean;
 }
 
 /** Throws a `UserError` that lists every problem. Cursors are kept. */
-export async function saveDevice(cluster: Cluster, { name, written, scope, folder }: Save): Promise<DeviceView> {
+export async function saveDevice(
+  cluster: Cluster,
+  { name, written, scope, folder, isTenant }: Save,
+): Promise<DeviceView> {
   const stored = await storedConfig(cluster, name);
   const { id, type } = stored.entry;
   const parsed = parse(savedEntry, { id, name, type, ...(written as object) }, scope);
@@ -58,6 +65,7 @@ export async function saveDevice(cluster: Cluster, { name, written, scope, folde
       scope.at(key).error('cannot be changed by a save. Change it in the config file.');
   }
   if (folder === undefined) await refuseOperatorOnly(stored.entry, entry, scope);
+  if (folder === undefined) await checkSavedReferences(stored, entry, { dataDir: cluster.dataDir, isTenant }, scope);
   const inlined = scope.errorCount === 0 ? await withFilesInlined(entry, folder ?? '', scope) : undefined;
   if (!inlined) throw refusal(scope);
 
@@ -77,6 +85,7 @@ export async function saveDevice(cluster: Cluster, { name, written, scope, folde
 
 async function refuseOperatorOnly(stored: DeviceEntry, saved: DeviceEntry, scope: Scope): Promise<void> {
   const { files = {}, operatorOnly = [] }: DeviceType = await DEVICE_TYPES[stored.type]();
+  refuseNewPemFiles(stored.properties, saved.properties, scope.at('properties'));
   for (const key of [...Object.keys(files), ...operatorOnly]) {
     const isChanged = Object.entries(saved.properties).some(
       ([name, value]) =>

@@ -22,6 +22,7 @@ const HAS_ENDED = 'ExecutionStatus IN ("Terminated", "Canceled", "Failed", "Time
 
 export interface Execution {
   memo: Record<string, unknown>;
+  runId?: string;
   startedAt: number;
   /** How it has ended, if it has: someone terminated it, or Temporal did. */
   endedAs?: string;
@@ -31,12 +32,14 @@ export interface Execution {
 
 function executionOf({
   memo = {},
+  runId,
   startTime,
   status,
-}: Pick<WorkflowExecutionInfo, 'memo' | 'startTime' | 'status'>): Execution {
+}: Pick<WorkflowExecutionInfo, 'memo' | 'runId' | 'startTime' | 'status'>): Execution {
   const isEnded = status.name !== 'RUNNING' && status.name !== 'CONTINUED_AS_NEW';
   return {
     memo,
+    runId,
     startedAt: startTime.getTime(),
     endedAs: isEnded ? status.name.toLowerCase().replace('_', ' ') : undefined,
   };

@@ -1,4 +1,5 @@
 import { messageIn } from '../activities/failures.js';
+import type { Waited } from '../http/quotas/ledger.js';
 import { connectionOf, type ConnectionStatus } from '../model/connection.js';
 import { doubtsIn, withoutRange, type Gap } from '../model/coverage.js';
 import {
@@ -12,6 +13,7 @@ import {
 } from '../model/diagnosis.js';
 import type { FailureReport } from '../model/failure.js';
 import { deviceId } from '../model/ids.js';
+import type { Selector } from '../model/selector.js';
 import { SLOW_MS, type ConnectorMemo, type ConnectorState } from '../model/status.js';
 import { DAY, isoTime, MINUTE, SECOND } from '../model/window.js';
 import { describeDuration, oneLine } from '../model/wording.js';
@@ -19,6 +21,7 @@ import { workflowUrl, type Cluster } from './cluster.js';
 import { keyOf, mergedCoverage } from './coverage.js';
 import { connectorsOf, findConnectors, selectDevices, type FoundConnector, type FoundDevice } from './directory.js';
 import { countOpenLetters, type OpenLetters } from './letters.js';
+import { findQuotaWaits, quotaStall } from './quota-waits.js';
 import { abandonment, endedStall, hasWorkers, longWait, silence } from './stall.js';
 
 /** One row of `pollard status --json`. */
@@ -34,10 +37,14 @@ export interface Status {
   events: number;
   bytes: number;
   duplicates: number;
+  unconverted: number;
+  discarded: number;
   deadLetters: number;
   /** Those in this host's data dir that have been neither resent nor dropped, and how many of them fail a check. */
   openDeadLetters: number;
   newDeadLetters: number;
+  /** All the time that it has spent waiting for its quota. */
+  quotaWaitSeconds: number;
   lastSuccessAt: string | null;
   lastEventAt: string | null;
   /** What went wrong, and what to do next. */
@@ -55,12 +62,13 @@ interface Background {
   /** Its gaps in doubt that no replay has made good. */
   doubts: Gap[];
   letters?: OpenLetters;
+  waited?: Waited;
 }
 
 /** A blip is shown at once, but does not make the connector `failing`. */
 type Trouble = Stall & { isBlip?: boolean };
 
-export async function findStatus(cluster: Cluster, selector?: string): Promise<Status[]> {
+export async function findStatus(cluster: Cluster, selector?: Selector): Promise<Status[]> {
   const devices = await selectDevices(cluster, selector);
   const rows = await statusOfAll(cluster, await connectorsOf(cluster, devices));
   return [...rows, ...devices.flatMap((device) => deviceRow(device, cluster) ?? [])];
@@ -73,9 +81,10 @@ export async function statusOfAll(
   haveAnswered = false,
 ): Promise<Status[]> {
   const doubtsOf = ({ memo }: FoundConnector): Gap[] => (memo ? doubtsIn(memo.coverage) : []);
-  const [areWorkersThere, letters, all] = await Promise.all([
+  const [areWorkersThere, letters, waits, all] = await Promise.all([
     hasWorkers(cluster),
     countOpenLetters(cluster.dataDir),
+    findQuotaWaits(cluster.dataDir),
     connectors.some((found) => doubtsOf(found).length > 0) ? findConnectors(cluster) : [],
   ]);
   const coverage = mergedCoverage(all);
@@ -87,6 +96,7 @@ export async function statusOfAll(
       areWorkersThere,
       doubts,
       letters: letters(found.device, found.member.name),
+      waited: waits(found.device, found.member.name),
     });
   });
 }
@@ -115,7 +125,7 @@ function deviceRow(device: FoundDevice, cluster: Cluster): Status | undefined {
 function statusOf(
   found: FoundConnector,
   cluster: Cluster,
-  { now, areWorkersThere, doubts, letters }: Background,
+  { now, areWorkersThere, doubts, letters, waited }: Background,
 ): Status {
   const { device, file, member, memo } = found;
   const suggest = new Suggestions(`${device}/${member.name}`, file, cluster.flags);
@@ -126,13 +136,13 @@ function statusOf(
     abandoned && failed && { ...abandoned, nextStep: `${abandoned.nextStep} Before that: ${failed.message}` },
     abandoned,
     failed,
-    waiting && { ...waiting, isBlip: waiting.waitedMs < MINUTE },
+    quotaStall(waited, waiting?.cause === 'api', now) ?? (waiting && { ...waiting, isBlip: waiting.waitedMs < MINUTE }),
     doubtStall(doubts, suggest),
     memo?.sweepFailure && sweepStall(messageIn(memo.sweepFailure, cluster.keyring)),
     silence(found, suggest, now),
   ];
   const present = troubles.filter((trouble) => !!trouble);
-  return rowOf(found, cluster, present.find(({ isBlip }) => !isBlip) ?? present[0], letters);
+  return rowOf(found, cluster, present.find(({ isBlip }) => !isBlip) ?? present[0], { letters, waited });
 }
 
 function retryOf(
@@ -159,10 +169,10 @@ function stallOf(failure: FailureReport, suggest: Suggestions, { keyring }: Clus
 }
 
 function rowOf(
-  { device, tenant, tags = [], member, memo, workflowId }: FoundConnector,
+  { device, tenant, tags = [], member, memo, workflowId, execution }: FoundConnector,
   cluster: Cluster,
   stall?: Trouble,
-  letters?: OpenLetters,
+  { letters, waited }: Pick<Background, 'letters' | 'waited'> = {},
 ): Status {
   const iso = (time: number | null = null): string | null => (time === null ? null : isoTime(time));
   const { state = 'running', cursor = null, counts } = memo ?? {};
@@ -178,14 +188,17 @@ function rowOf(
     events: counts?.events ?? 0,
     bytes: counts?.bytes ?? 0,
     duplicates: counts?.duplicates ?? 0,
+    unconverted: counts?.unconverted ?? 0,
+    discarded: counts?.discarded ?? 0,
     deadLetters: counts?.deadLetters ?? 0,
     openDeadLetters: letters?.count ?? 0,
     newDeadLetters: letters?.recent ?? 0,
+    quotaWaitSeconds: Math.round((waited?.ms ?? 0) / SECOND),
     lastSuccessAt: iso(memo?.lastSuccessAt),
     lastEventAt: iso(memo?.lastEventAt),
     lastError: stall ? oneLine(withNextStep(stall)) : null,
     cause: stall?.cause ?? null,
     warning: memo?.warning && Date.now() - memo.warning.at < DAY ? memo.warning.text : null,
-    workflowUrl: workflowUrl(cluster, workflowId) ?? null,
+    workflowUrl: workflowUrl(cluster, workflowId, execution?.runId) ?? null,
   };
 }

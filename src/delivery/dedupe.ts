@@ -73,7 +73,7 @@ export async function keySpaceOf(store: KeyStore, device: string, connector: Key
 
 export class DedupeFilter {
   readonly #paths: JsonPath[];
-  readonly #ttlMs: number;
+  readonly ttlMs: number;
   /** Each poll gets all that the API holds, however old. */
   readonly #isSnapshot: boolean;
 
@@ -83,7 +83,7 @@ export class DedupeFilter {
     { dedupe, schedule }: KeyOwner,
   ) {
     this.#paths = dedupe?.key ?? [];
-    this.#ttlMs = dedupe?.ttlMs ?? Math.max(DEFAULT_TTL_MS, 4 * ((schedule.lookbackMs ?? 0) + schedule.windowMs));
+    this.ttlMs = dedupe?.ttlMs ?? Math.max(DEFAULT_TTL_MS, 4 * ((schedule.lookbackMs ?? 0) + schedule.windowMs));
     this.#isSnapshot = schedule.bounds === 'none';
   }
 
@@ -133,13 +133,13 @@ export class DedupeFilter {
       for (const [key, seen] of await this.store.lastSeen(some)) lastSeen.set(key, seen);
     }
     // However long a snapshot went unpolled, its keys hold until a whole poll has not shown them.
-    const oldest = this.#isSnapshot ? 0 : now - this.#ttlMs;
+    const oldest = this.#isSnapshot ? 0 : now - this.ttlMs;
     const recorded = new Set<string>();
     const isFresh = keys.map((key) => {
       if (key === undefined) return true;
       const seen = lastSeen.get(key);
       const isKnown = recorded.has(key) || (seen !== undefined && seen >= oldest);
-      if ((seen ?? 0) < now - this.#ttlMs / 4) recorded.add(key);
+      if ((seen ?? 0) < now - this.ttlMs / 4) recorded.add(key);
       return !isKnown;
     });
     return { isFresh, seenKeys: { keys: [...recorded], seen: now } };
@@ -148,8 +148,8 @@ export class DedupeFilter {
   /** Forgets expired keys, now and then. It is called when a window has been read to its end. */
   async tidy(window: Window): Promise<void> {
     const now = Date.now();
-    if (now - this.space.tidiedAt < Math.min(this.#ttlMs / 4, 6 * HOUR)) return;
+    if (now - this.space.tidiedAt < Math.min(this.ttlMs / 4, 6 * HOUR)) return;
     this.space.tidiedAt = now;
-    await this.store.forget(this.space.prefix, Math.floor((this.#isSnapshot ? window.to : now) - this.#ttlMs));
+    await this.store.forget(this.space.prefix, Math.floor((this.#isSnapshot ? window.to : now) - this.ttlMs));
   }
 }

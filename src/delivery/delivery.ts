@@ -18,11 +18,11 @@ import type { DeadLetter } from './load.js';
 import { Outbox, type AddressedParcel } from './outbox.js';
 import type { Origin } from './pipelines/draft.js';
 import type { Routing } from './routing.js';
+import { Shaper } from './shaper.js';
 import type { SeenKeys } from './store/keys.js';
 import type { LocalStore } from './store/local.js';
 import { BROKEN_AFTER, TargetBatch, type Sources } from './target-batch.js';
 import type { Stream } from './target.js';
-import { routeInPool } from './work/pool.js';
 import { blaming, Writers } from './writers.js';
 
 /** After a stop, a page that has been fetched gets this long to reach its targets. */
@@ -53,6 +53,8 @@ export interface DeliveryOptions {
   dataDir: string;
   http: HttpContext;
   seal(position: Position): Sealed<Position>;
+  /** `window` is the one in which the page began. */
+  onDelivered?(page: Page, fresh: Fresh['load'], window: Window): void;
   /** No number of dead letters holds the cursor. */
   acceptsDeadLetters?: boolean;
   /** In a resend: what was known of each event of the page when it became a dead letter. */
@@ -70,6 +72,7 @@ interface HandedOver {
 /** Hands pages to a device's targets, and moves the checkpoint only once they all have them. */
 export class Delivery {
   private readonly journal: Journal;
+  private readonly shaper: Shaper;
 
   private constructor(
     private readonly options: DeliveryOptions,
@@ -79,6 +82,7 @@ export class Delivery {
     private readonly checkpoints: Checkpoints,
   ) {
     this.journal = stream.journal;
+    this.shaper = new Shaper(options.routing, stream.http);
   }
 
   static async open(options: DeliveryOptions): Promise<Delivery> {
@@ -131,12 +135,19 @@ export class Delivery {
     return this.checkpoints.resume(undelivered);
   }
 
+  /** Begins the work on a page that is to be delivered next. */
+  prepare(page: Page): void {
+    this.shaper.begin(page, originsOf(page, this.options, this.window));
+  }
+
   async deliver(page: Page): Promise<void> {
     const { dedupe, earlier } = this.options;
     const { events, badRecords = [] } = page;
     const record = async (fresh: Fresh, seenKeys?: SeenKeys): Promise<void> => {
+      const { window } = this;
       const { checkpoint, parcels } = await this.#handOver(page, fresh);
       await this.checkpoints.record(page, checkpoint, parcels, seenKeys);
+      this.options.onDelivered?.(page, fresh.load, window);
     };
     if (dedupe && events.length + badRecords.length > 0) await dedupe.inTurn(page, this.stream.http.signal, record);
     else await record({ load: { events, tables: earlier?.map(({ table }) => table) }, badRecords });
@@ -145,7 +156,7 @@ export class Delivery {
 
   /** If a target fails, what the others took is committed. Parcels are dropped then, since the page may change. */
   async #handOver(page: Page, fresh: Fresh): Promise<HandedOver> {
-    const { device, tenant, connector, routing, pass, request, acceptsDeadLetters, screen } = this.options;
+    const { pass, request, acceptsDeadLetters, screen } = this.options;
     const { partly, ...before } = this.progress;
     const isAllowed = acceptsDeadLetters === true || pass.allowedAfter === before.pages;
     const position = this.#sealed(page.position);
@@ -153,8 +164,8 @@ export class Delivery {
     refusals[DETAIL_CALLS] =
       isAllowed || page.hasDetails ? undefined : goneInARow(fresh.badRecords, refusals[DETAIL_CALLS]);
 
-    const originOf = originsOf(page, { device, tenant, connector, window: this.window });
-    const routed = await routeInPool(routing, fresh.load, originOf, this.stream.http.signal);
+    const originOf = originsOf(page, this.options, this.window);
+    const routed = await this.shaper.shape(page, fresh.load, originOf);
     const settled = settledBefore(page, partly);
     const sources = { nameOf: this.#namer(page, fresh.keys), timeOf: this.#timer(page, originOf) };
     const batches = [...routed.loads].map(([name, load]) => {
@@ -177,8 +188,8 @@ export class Delivery {
       this.deadLetters.write(letters, (source) => originOf(source).window),
     ).then(() => true, note);
 
-    this.#warnOfDiscarded(batches);
-    const counts = addCounts(before.counts, { ...NO_COUNTS, deadLetters: areKept ? letters.length : 0 });
+    const discarded = this.#warnOfDiscarded(batches) || undefined;
+    const counts = addCounts(before.counts, { ...NO_COUNTS, discarded, deadLetters: areKept ? letters.length : 0 });
     const common = { ...before, sequence: before.sequence + 1, request };
     if (failures.length > 0) {
       const count = page.events.length;
@@ -194,7 +205,7 @@ export class Delivery {
       ...common,
       pages: before.pages + pagesIn(page),
       done: page.last,
-      counts: addCounts(counts, countsOf(page, fresh)),
+      counts: addCounts(counts, { ...countsOf(page, fresh), unconverted: routed.unconverted }),
       position,
       ending: page.ending,
       doubt: before.doubt ?? page.doubt,
@@ -203,12 +214,14 @@ export class Delivery {
     return { checkpoint, parcels: batches.flatMap(({ parcels }) => parcels) };
   }
 
-  #warnOfDiscarded(batches: TargetBatch[]): void {
+  /** Returns how many there are. */
+  #warnOfDiscarded(batches: TargetBatch[]): number {
     const { observer, secrets } = this.options.http;
     for (const { target, discarded } of batches.filter((batch) => batch.discarded.count > 0)) {
       const what = `${counted(discarded.count, 'event')} without saying which`;
       observer?.warned?.(`Target "${target}" has discarded ${what}: ${secrets.excerpt(discarded.reason ?? '')}`);
     }
+    return batches.reduce((sum, { discarded }) => sum + discarded.count, 0);
   }
 
   #sealed(position: Position | null): Sealed<Position> | null {
@@ -242,7 +255,12 @@ export class Delivery {
 }
 
 /** The origin of each event by its index. Bad records have none, and count to the first window. */
-function originsOf({ spans }: Page, origin: Origin): (source: number) => Origin {
+function originsOf(
+  { spans }: Page,
+  { device, tenant, connector }: DeliveryOptions,
+  first: Window,
+): (source: number) => Origin {
+  const origin = { device, tenant, connector, window: first };
   const own = spans?.map(({ window, end }) => ({ end, origin: { ...origin, window } })) ?? [];
   return (source) => own.find(({ end }) => source < end)?.origin ?? origin;
 }

@@ -9,6 +9,7 @@ import { compileTarget, type Resolve } from './own-secrets.js';
 import { pipelineEntry, Pipelines } from './pipelines/pipelines.js';
 import { inOrder, type Step } from './pipelines/processor.js';
 import type { Route, Routing } from './routing.js';
+import type { Rule } from './rule.js';
 import type { Target, TargetSite } from './target.js';
 import { TARGET_TYPES } from './targets/index.js';
 
@@ -27,6 +28,7 @@ export interface Sender {
   /** Its name is then `device@tenant`. */
   tenant?: string;
   pipelines: unknown[];
+  rules?: Rule[];
 }
 
 /** All that another thread needs to compile the same routing: for a device, or to one target. */
@@ -70,7 +72,7 @@ export class Layout {
     const { targets, routes, pipelines } = sections;
     this.#declared = sectionOf('target', targetEntry, targets.length > 0 ? targets : [DEFAULT_TARGET], scope);
     this.#declaredPipelines = sectionOf('pipeline', pipelineEntry, pipelines, scope);
-    this.#pipelines = new Pipelines(this.#declaredPipelines, (name, here) => this.#checkDestination(name, here));
+    this.#pipelines = new Pipelines(this.#declaredPipelines, this.#checkDestination.bind(this), site.baseDir);
 
     for (const [name, { entry, scope: here }] of this.#declared) {
       if (!entry?.status) continue;
@@ -130,14 +132,20 @@ export class Layout {
       pipelines: indexes(this.#declaredPipelines, reach.pipelines),
     };
     const targets = [...reach.targets].flatMap((name) => this.#targets.get(name) ?? []);
-    if (reach.pipelines.size === 0 && routes.every((route) => !route.if)) return { targets, uses };
+    const rawTargets = new Set(targets.filter(({ isRaw }) => isRaw).map(({ name }) => name));
+    const rules = typeof from === 'string' || rawTargets.size === targets.length ? undefined : from.rules;
+    if (!rules?.length && reach.pipelines.size === 0 && routes.every((route) => !route.if)) return { targets, uses };
 
     let text: string | undefined;
     const part = (key: keyof DeliverySections): unknown[] =>
       uses[key].flatMap((index) => this.sections[key][index] ?? []);
     const sections = { targets: part('targets'), routes: part('routes'), pipelines: part('pipelines') };
     const recipe = (): string => (text ??= printJson({ sections, site: this.site, from } satisfies Recipe));
-    return { targets, uses, flow: { pipelines, routes, targetPipelines: this.#targetPipelines, recipe } };
+    return {
+      targets,
+      uses,
+      flow: { rules, rawTargets, pipelines, routes, targetPipelines: this.#targetPipelines, recipe },
+    };
   }
 
   /** A pipeline may send events to a target, whose own pipelines may do so again. */

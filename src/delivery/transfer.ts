@@ -7,7 +7,7 @@ import type { Progress } from '../model/progress.js';
 import type { Delivery } from './delivery.js';
 
 export interface Transfer {
-  delivery: Pick<Delivery, 'deliver' | 'progress'>;
+  delivery: Pick<Delivery, 'prepare' | 'deliver' | 'progress'>;
   /** Pages that an earlier fetch got and could not deliver. On a failure, this one's own are left here. */
   undelivered: Page[];
   /** Reads on from after `page`, or from the checkpoint. */
@@ -47,6 +47,7 @@ export async function transfer({
       const settled = upcoming?.catch(() => undefined);
       // Lets the next request leave before this page takes the processor.
       if (upcoming) await setImmediate();
+      void settled?.then((next) => next?.value && delivery.prepare(next.value));
       try {
         onWait('the targets');
         await delivery.deliver(page);

@@ -20,7 +20,7 @@ interface AwsHandler {
   ): Promise<{ response: { statusCode: number; headers: Record<string, string>; body: Readable } }>;
 }
 
-/** For a client's `requestHandler`. Requests must have a body of text, and answers stream. */
+/** For a client's `requestHandler`. A request's body must be whole, and answers stream. */
 export function awsHandler(transport: Transport): AwsHandler {
   // It would be printed amid the log, and concerns releases of the SDK that are not installed.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
@@ -32,7 +32,7 @@ export function awsHandler(transport: Transport): AwsHandler {
         method,
         url: search ? `${url}?${search}` : url,
         headers,
-        body: body && Buffer.from(body).toString(),
+        bytes: Buffer.isBuffer(body) || body === undefined ? body : Buffer.from(body),
       };
       const answer = await transmit(
         request,

@@ -6,19 +6,26 @@ import type { Window } from './window.js';
 export interface Counts {
   /** Events passed on to pipelines and targets, which is all but the duplicates. */
   events: number;
+  /** Events that a target has thrown away without saying which. */
+  discarded?: number;
   bytes: number;
   duplicates: number;
   deadLetters: number;
+  /** Values that a data collection rule made null, for not being of their column's type. */
+  unconverted?: number;
 }
 
 export const NO_COUNTS: Counts = { events: 0, bytes: 0, duplicates: 0, deadLetters: 0 };
 
 export function addCounts(a: Counts, b: Counts, sign: 1 | -1 = 1): Counts {
+  const unconverted = (a.unconverted ?? 0) + sign * (b.unconverted ?? 0);
   return {
     events: a.events + sign * b.events,
+    ...((a.discarded ?? b.discarded) && { discarded: (a.discarded ?? 0) + sign * (b.discarded ?? 0) }),
     bytes: a.bytes + sign * b.bytes,
     duplicates: a.duplicates + sign * b.duplicates,
     deadLetters: a.deadLetters + sign * b.deadLetters,
+    ...(unconverted > 0 && { unconverted }),
   };
 }
 

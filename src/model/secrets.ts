@@ -45,7 +45,8 @@ export class Secrets {
 
   scrub(text: string): string {
     // Longest first, or a secret that contains another would be left in part.
-    const values = [...this.#configured, ...this.#acquired].sort((a, b) => b.length - a.length);
+    const values = [...this.#configured, ...this.#acquired].filter((value) => text.includes(value));
+    values.sort((a, b) => b.length - a.length);
     return values.reduce((masked, value) => masked.replaceAll(value, MASK), text);
   }
 

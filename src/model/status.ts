@@ -94,6 +94,12 @@ export interface DeviceMemo {
   failure: FailureReport | null;
   /** Why the config of the last file does not run. It is tried again until it does. */
   rejected?: FailureReport;
+  /** That of the change which it runs. */
+  stamp?: string;
+  /** It is in the middle of another change. */
+  isApplying?: boolean;
+  /** All its state is deleted, or has been taken over. */
+  isForgotten?: boolean;
   /** Absent while it runs a config that version 1 applied. */
   format?: 2;
   /** The config file, as the command that started it was given it. */

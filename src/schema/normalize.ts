@@ -7,8 +7,11 @@ import type { Scope } from './scope.js';
 import { folded, lookUp, nearest } from './spelling.js';
 
 type Schema = z.core.$ZodType;
+type Fields = Map<string, [name: string, schema: Schema]>;
 
 const BOOLEANS: Record<string, boolean> = { true: true, yes: true, on: true, false: false, no: false, off: false };
+
+const knownFields = new WeakMap<Schema, Fields>();
 
 export function normalize(schema: Schema, value: unknown, scope: Scope): unknown {
   const inner = unwrapped(schema);
@@ -44,11 +47,11 @@ function normalizeScalar(schema: Schema, value: unknown): unknown {
 }
 
 function normalizeObject(schema: z.ZodObject, value: JsonObject, scope: Scope): JsonObject {
-  const fields = Object.entries(schema.shape as Record<string, Schema>);
+  const fields = fieldsOf(schema);
   const result: JsonObject = {};
   const given = new Map<string, string>();
   for (const [key, item] of Object.entries(value)) {
-    const field = fields.find(([name, field]) => namesOf(name, field).includes(folded(key)));
+    const field = fields.get(folded(key));
     if (field) {
       const [name, fieldSchema] = field;
       if (given.has(name)) scope.at(key).warn(`repeats ${given.get(name)}; the later one counts.`);
@@ -66,6 +69,15 @@ function normalizeObject(schema: z.ZodObject, value: JsonObject, scope: Scope): 
     }
   }
   return withoutBlanks(result);
+}
+
+/** By each spelling of their names. It is kept, since a thousand tenants are read with the same schemas. */
+function fieldsOf(schema: z.ZodObject): Fields {
+  if (!knownFields.has(schema)) {
+    const fields = Object.entries(schema.shape as Record<string, Schema>).toReversed();
+    knownFields.set(schema, new Map(fields.flatMap((field) => namesOf(...field).map((name) => [name, field]))));
+  }
+  return knownFields.get(schema)!;
 }
 
 function normalizeVariant(schema: z.ZodDiscriminatedUnion, value: unknown, scope: Scope): unknown {

@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import type { Dedupe } from '../delivery/dedupe.js';
+import type { Rule } from '../delivery/rule.js';
 import type { Grant, HttpContext } from '../http/context.js';
 import type { HttpRequest } from '../http/request.js';
 import type { JsonPath } from '../json/path.js';
@@ -55,6 +56,8 @@ export interface Connector {
 /** A device as its type gets it, with references resolved. */
 export interface DeviceInput {
   name: string;
+  /** A tenant has none of its own. */
+  id?: number;
   /** The device whose rate limits, consents and dedupe keys it shares: for a replay the live one, and else itself. */
   liveName: string;
   isReplay: boolean;
@@ -92,6 +95,8 @@ export interface DeviceConnectors {
   /** A connector of its own for one live subscriber, or nothing if the device has no such path. */
   subscribe?(path: string): Connector | undefined;
   connectors: Connector[];
+  /** What shapes their events into the rows of tables. */
+  rules?: Rule[];
   /** Its reads run the operator's own code, so a worker does them in threads. */
   runsCode?: boolean;
   /** The names of those that the config switches off. */

@@ -32,12 +32,13 @@ const HOOKS: ThreadKind = {
   limitMs: 30 * SECOND,
 };
 
-type Recipe = () => Pick<ReadTask, 'config' | 'revision' | 'dataDir'>;
+type Setting = Pick<ReadTask, 'revision' | 'dataDir' | 'values'>;
+type Recipe = () => Setting & Pick<ReadTask, 'config'>;
 
 /** The same device, with reads that cannot hold up the thread that they are called on, and keep to its quota. */
-export function guarded(device: Device, config: DeviceConfig, revision: string, dataDir: string): Device {
+export function guarded(device: Device, config: DeviceConfig, setting: Setting): Device {
   let text: string | undefined;
-  const recipe: Recipe = () => ({ config: (text ??= printJson(config)), revision, dataDir });
+  const recipe: Recipe = () => ({ config: (text ??= printJson(config)), ...setting });
   const connectors = device.connectors.map((connector) => {
     const read = (reading: Reading, context: HttpContext): AsyncIterable<Page> =>
       device.runsCode
@@ -47,7 +48,7 @@ export function guarded(device: Device, config: DeviceConfig, revision: string, 
   });
   const query: Device['query'] = (asked, context) =>
     device.query?.(asked, context) && rowsOf(readInThread(HOOKS, { ...recipe(), order: { query: asked } }, context));
-  return underQuota({ ...device, connectors, ...(device.runsCode && { query }) }, config, dataDir);
+  return underQuota({ ...device, connectors, ...(device.runsCode && { query }) }, config, setting.dataDir);
 }
 
 async function* rowsOf(pages: AsyncIterable<Page>): Rows {

@@ -1,6 +1,7 @@
 // What passes between the thread that heartbeats and one that reads for it.
 import type { MessagePort } from 'node:worker_threads';
 import { createBirpc, type BirpcReturn } from 'birpc';
+import type { CopiedValues } from '../config/stores/values.js';
 import type { Grant, Issued, Token } from '../http/context.js';
 import type { RateLimit } from '../http/limiter.js';
 import type { HttpRequest } from '../http/request.js';
@@ -24,6 +25,8 @@ export interface ReadTask {
   config: string;
   revision: string;
   dataDir: string;
+  /** What its references to stores on the network stand for. */
+  values: CopiedValues;
   order: Order;
   /** The response that was too large to be read where it arrived. */
   answer?: Answer;

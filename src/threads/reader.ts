@@ -1,4 +1,5 @@
 // A thread that reads for the one that heartbeats. It compiles the device itself, and hands over one page at a time.
+import { isDeepStrictEqual } from 'node:util';
 import { compileAlone, type Device, type DeviceConfig } from '../config/device.js';
 import { credentialName } from '../http/auth/tokens.js';
 import type { Grant, HttpContext } from '../http/context.js';
@@ -14,10 +15,11 @@ const HANDED_OVER = ':handed-over';
 const MOST_DEVICES = 50;
 const devices = new Map<string, Awaited<ReturnType<typeof compileAlone>>>();
 
-async function deviceOf({ config, revision, dataDir }: ReadTask): Promise<Device> {
+async function deviceOf({ config, revision, dataDir, values }: ReadTask): Promise<Device> {
   if (devices.size > MOST_DEVICES) devices.clear();
-  if (devices.get(revision)?.references.isStale !== false)
-    devices.set(revision, await compileAlone(parseJson(config) as DeviceConfig, dataDir));
+  const { references } = devices.get(revision) ?? {};
+  if (!references || references.isStale || !isDeepStrictEqual(references.values.copy, values))
+    devices.set(revision, await compileAlone(parseJson(config) as DeviceConfig, dataDir, values));
   return devices.get(revision)!.device!;
 }
 

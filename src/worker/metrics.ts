@@ -13,6 +13,8 @@ const FROM_STATUS: [name: string, help: string, value: (row: Status) => number |
   ['events_total', 'Events delivered.', (row) => row.events],
   ['bytes_total', 'Bytes of the events delivered.', (row) => row.bytes],
   ['duplicates_dropped_total', 'Events that dedupe dropped.', (row) => row.duplicates],
+  ['discarded_total', 'Events that a target threw away without saying which.', (row) => row.discarded],
+  ['unconverted_values_total', 'Values that a data collection rule made null.', (row) => row.unconverted],
   ['dead_letters_total', 'Events written to the dead-letter file.', (row) => row.deadLetters],
   [
     'open_dead_letters',

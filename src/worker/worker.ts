@@ -8,8 +8,11 @@ import { Devices } from '../activities/devices.js';
 import { createActivities } from '../activities/index.js';
 import { hostQueueOf } from '../activities/job-host.js';
 import { OpenReads } from '../activities/open-reads.js';
+import { Recorder } from '../activities/recorder.js';
 import { SharedTokens } from '../activities/tokens.js';
 import { Watchers } from '../activities/watchers.js';
+import { quotasIn } from '../config/quota.js';
+import { storeNotices } from '../config/stores/cache.js';
 import { describeRun } from '../control/jobs.js';
 import { Connections } from '../delivery/connections.js';
 import { LocalStore, WITHOUT_STORE } from '../delivery/store/local.js';
@@ -19,7 +22,7 @@ import { TASK_QUEUE } from '../model/ids.js';
 import type { JobRun } from '../model/job.js';
 import type { PollReport, RetryReport } from '../model/status.js';
 import { log } from './log.js';
-import { logPoll, logRetry } from './poll-log.js';
+import { logPoll, logRetry, logWarning } from './poll-log.js';
 import type { Session } from './session.js';
 
 export const WORKFLOW_BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', import.meta.url));
@@ -63,6 +66,8 @@ Runtime.install({
   telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
 });
 
+storeNotices.on('warning', (text) => log.warn(text));
+
 export async function startWorker(session: Session, hooks: WorkerHooks = {}): Promise<RunningWorker> {
   const { client, keyring, dataDir, connectionOptions } = session;
   warnOfMissingStore(dataDir);
@@ -79,7 +84,8 @@ export async function startWorker(session: Session, hooks: WorkerHooks = {}): Pr
     store,
     keys,
     connections,
-    warn: (text: string) => log.warn(text),
+    recorder: new Recorder({ dataDir, keyring, warn: (text) => log.warn(text) }),
+    warn: logWarning,
     dataDir,
     tokens: tokens.source,
     limiter: new LocalLimiter(),
@@ -90,6 +96,7 @@ export async function startWorker(session: Session, hooks: WorkerHooks = {}): Pr
 
   const onPoll = (report: PollReport): void => {
     logPoll(report, session);
+    dependencies.recorder.polled(report);
     hooks.onPoll?.(report);
   };
   const onJobEnded = (_: unknown, job: string, run: JobRun): void => {
@@ -141,7 +148,9 @@ export async function startWorker(session: Session, hooks: WorkerHooks = {}): Pr
       await Promise.all([stopped, watchers.close()]);
       await connections.close();
       await keys.close();
+      await quotasIn(dataDir).close();
       store.close();
+      dependencies.recorder.close();
       await connection.close();
     },
   };

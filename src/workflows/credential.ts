@@ -11,7 +11,7 @@ import type { StoredToken, TokenRequest } from '../model/credential.js';
 import type { FailureReport } from '../model/failure.js';
 import { isStoredToken, isTokenRequest } from '../model/payloads.js';
 import { isHistoryLong } from './history.js';
-import { tokenUpdate, validatedBy } from './messages.js';
+import { stateQuery, tokenUpdate, validatedBy } from './messages.js';
 import { checked, onSignals, outlastingCancel } from './signals.js';
 import { Turns } from './turns.js';
 
@@ -33,6 +33,7 @@ export async function credential(state: State = { version: 1, token: null }): Pr
     state.token = { ...token, version: (state.token?.version ?? 0) + 1 };
   };
   setHandler(tokenUpdate, (request) => turns.take(() => tokenFor(request, state)), validatedBy(isTokenRequest));
+  setHandler(stateQuery, () => state.token);
   onSignals({ consent: checked(isStoredToken, (token) => turns.take(() => storeConsent(token))) });
 
   await outlastingCancel('It may hold the only copy of a refresh token', async () => {

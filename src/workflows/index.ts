@@ -1,3 +1,4 @@
+export { alerts } from './alerts.js';
 export { chunk } from './chunk.js';
 export { configPart } from './config-part.js';
 export { connector } from './connector.js';

@@ -25,8 +25,8 @@ test('every workflow type has a recorded history, and each history replays', asy
   const types = histories.map(
     ({ history }) => history.events[0].workflowExecutionStartedEventAttributes.workflowType.name,
   );
-  // It is in no release yet.
-  assert.deepEqual([...new Set([...types, 'configPart'])].sort(), Object.keys(workflows));
+  // They are in no release yet.
+  assert.deepEqual([...new Set([...types, 'configPart', 'watcher'])].sort(), Object.keys(workflows));
 
   const options = { workflowBundle: { codePath: WORKFLOW_BUNDLE } };
   for await (const { workflowId, error } of Worker.runReplayHistories(options, histories))

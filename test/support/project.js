@@ -54,8 +54,8 @@ export class Project extends Folder {
   }
 
   /** Starts `run`, and resolves once its devices run. `ask` sends a request to its HTTP API, with the token. */
-  async serve() {
-    const run = this.run();
+  async serve(...flags) {
+    const run = this.run(...flags);
     let hasEnded = false;
     run.exited.then(() => (hasEnded = true));
     await eventually(() => run.stderr.includes('Stop with Ctrl-C') || (hasEnded && assert.fail(run.stderr)));

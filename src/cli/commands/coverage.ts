@@ -5,7 +5,15 @@ import { isNearLookback } from '../../model/history.js';
 import { timezone } from '../../schema/cron.js';
 import { describeWindow, SECOND, type Window } from '../../model/window.js';
 import { counted, describeDuration } from '../../model/wording.js';
-import { SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import {
+  joined,
+  SELECTORS,
+  withExamples,
+  withJson,
+  withServerFlags,
+  type JsonFlag,
+  type ServerFlags,
+} from '../options.js';
 import { print, printJson, table } from '../output.js';
 import { withSession } from '../session.js';
 import { rangeOf, withRangeFlags, type RangeFlags } from '../time-option.js';
@@ -16,7 +24,7 @@ const MOST_LINES = 20;
 export function define(command: Command): void {
   withRangeFlags(withJson(withServerFlags(command)))
     .description('Shows which time ranges are collected, live or by replay, and which are missing and why.')
-    .argument('[selector]', SELECTORS)
+    .argument('[selector...]', SELECTORS)
     .addOption(
       new Option('--by <unit>', 'with --from: how to count events; by default, hours for up to two days').choices([
         'hour',
@@ -35,13 +43,13 @@ export function define(command: Command): void {
 }
 
 async function coverage(
-  selector: string | undefined,
+  selector: string[],
   flags: ServerFlags & JsonFlag & RangeFlags & Pick<ReportOptions, 'by'> & { csv?: boolean },
   command: Command,
 ): Promise<void> {
   const range = rangeOf(flags, command);
   if (!range && (flags.csv || flags.by)) command.error('error: --csv and --by need --from.', { exitCode: 2 });
-  const rows = await withSession(flags, 'brief', (session) => findCoverage(session, selector, range));
+  const rows = await withSession(flags, 'brief', (session) => findCoverage(session, joined(selector), range));
   const printAll = (texts: string[]): void => print(texts.join('\n\n') || 'No connector has been started.');
   if (!range) return flags.json ? printJson(rows.map(coverageAsJson)) : printAll(rows.map(describe));
 

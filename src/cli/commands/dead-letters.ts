@@ -16,7 +16,7 @@ import { select } from '../../model/selector.js';
 import { isoTime } from '../../model/window.js';
 import { counted, oneLine } from '../../model/wording.js';
 import { requireConfig, selectFromConfig } from '../config.js';
-import { withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { joined, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, printJson, table, tell } from '../output.js';
 import { describeResend, resendAll } from '../resend.js';
 import { stopRequested, withListeningSession } from '../session.js';
@@ -34,28 +34,28 @@ export function define(command: Command): void {
     );
 
   subcommand('list', 'Counts the open dead letters by connector, target and reason.', 'okta')
-    .argument('[selector]', SELECTOR)
-    .action(list);
+    .argument('[selector...]', SELECTOR)
+    .action((selector: string[], flags: Flags) => list(joined(selector), flags));
   subcommand('show', 'Prints the open dead letters, with their events.', 'okta/SystemLog --json')
-    .argument('[selector]', SELECTOR)
-    .action(show);
+    .argument('[selector...]', SELECTOR)
+    .action((selector: string[], flags: Flags) => show(joined(selector), flags));
   subcommand('resend', 'Sends each once more, only where it failed. What arrives is closed.', 'pollard.yaml okta')
     .argument('<file>', 'the config file')
-    .argument('[selector]', SELECTOR)
-    .action(resend);
+    .argument('[selector...]', SELECTOR)
+    .action((file: string, selector: string[], flags: Flags) => resend(file, joined(selector), flags));
   subcommand('drop', 'Closes open dead letters without sending them. Their lines stay in the files.', 'okta/SystemLog')
-    .argument('<selector>', SELECTOR)
-    .action(drop);
+    .argument('<selector...>', SELECTOR)
+    .action((selector: string[], flags: Flags) => drop(selector.join(), flags));
   subcommand('allow', 'Lets the page that holds the cursor become dead letters, once.', 'okta/SystemLog')
-    .argument('<selector>', SELECTOR)
-    .action(allow);
+    .argument('<selector...>', SELECTOR)
+    .action((selector: string[], flags: Flags) => allow(selector.join(), flags));
   withExamples(command, 'dead-letters list', 'dead-letters resend pollard.yaml');
 }
 
 /** The letters know their devices only by name, so what follows the last `@` counts as the tenant. */
 function selectionsOf(register: LetterRegister, selector?: string): Selection[] {
   if (selector === undefined) return [{}];
-  if (selector.startsWith('tag:')) throw new UserError('Dead letters know no tags. Name a device or a tenant.');
+  if (/(^|,)tag:/.test(selector)) throw new UserError('Dead letters know no tags. Name a device or a tenant.');
   const folders = new Map<string, Set<string>>();
   for (const { device, connector } of register.groups({}))
     folders.set(device, (folders.get(device) ?? new Set<string>()).add(connector));

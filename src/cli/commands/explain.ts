@@ -14,7 +14,7 @@ export function define(command: Command): void {
 }
 
 async function explain(file: string, flags: JsonFlag & { dataDir: string }): Promise<void> {
-  const { devices } = await requireConfig(file, flags);
+  const { devices } = await requireConfig(file, { ...flags, isOffline: true });
   const rows = [];
   for (const device of devices.flatMap((loaded) => loaded.device ?? [])) {
     for (const { name, source, schedule } of device.connectors) {

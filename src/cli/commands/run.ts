@@ -2,7 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { Config } from '../../config/load.js';
+import { recordChange } from '../../control/audit.js';
 import type { StartOptions } from '../../control/start.js';
+import { startThread } from '../../delivery/work/pool.js';
 import { messageOf, UserError } from '../../model/failure.js';
 import { listed } from '../../model/repeats.js';
 import { counted } from '../../model/wording.js';
@@ -49,6 +51,7 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
   const gate = new Gate(request?.id);
   // Loading the worker takes about as long as starting the server, so both begin now.
   const loading = import('../../worker/worker.js');
+  if (config.devices.some(({ device }) => device?.routing.flow)) startThread();
 
   await withSession(flags, 'sole', async (session) => {
     await loading;
@@ -71,8 +74,10 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
       }
       if (!stop.aborted) log.info(`Running ${connectors}. Stop with Ctrl-C.`);
       const { watchWorkflows } = await import('../../worker/watchdog.js');
+      const { serveAlerts } = await import('../../worker/alerts/watch.js');
       await Promise.all([
         watchWorkflows(session, stop),
+        serveAlerts(session, stop),
         hangups.serve(() => reload(session, load, gate, options), stop),
       ]);
     });
@@ -82,6 +87,7 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
 async function reload(session: Session, load: () => Promise<Config>, gate: Gate, options: StartOptions): Promise<void> {
   log.info(`Reloading ${options.file}.`);
   try {
+    recordChange(session.dataDir, { who: 'SIGHUP', via: 'cli', what: `reload ${options.file}`, outcome: 'begun' });
     const { changed, failed, connectors } = await apply(session, await load(), gate, options);
     const outcome = `${counted(changed, 'device')} started, changed or parked${failed > 0 ? `, of which ${failed} failed` : ''}`;
     if (!options.signal.aborted) log.info(`Reloaded: ${outcome}. Running ${connectors}.`);
@@ -105,7 +111,7 @@ interface Applied {
 /** With a poll request, this waits for the polls too. */
 async function apply(
   session: Session,
-  { devices: loaded, jobs }: Config,
+  { devices: loaded, jobs, alerts }: Config,
   gate: Gate,
   options: StartOptions,
 ): Promise<Applied> {
@@ -114,6 +120,7 @@ async function apply(
   const { messageIn } = await import('../../activities/failures.js');
   const { statusOfAll } = await import('../../control/status.js');
   const { request, signal } = options;
+  await (await import('../../control/alerts.js')).registerAlerts(session, alerts);
   for (const key of await registerJobs(session, jobs)) log.info(`The job ${key} is not in the config, and is parked.`);
   if (jobs.length > 0) log.info(`Registered ${counted(jobs.length, 'job')}.`);
   const { devices, parked } = await startAll(session, loaded, {

@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { messageIn } from '../../activities/failures.js';
 import type { Config } from '../../config/load.js';
+import { registerAlerts } from '../../control/alerts.js';
 import type { Cluster } from '../../control/cluster.js';
 import { findDevices, type FoundDevice } from '../../control/directory.js';
 import { registerJobs } from '../../control/jobs.js';
@@ -114,7 +115,7 @@ function printNews(news: News[], unchanged: number, keyOf: (each: News) => strin
 
 async function apply(
   cluster: Cluster,
-  { devices: loaded, jobs, listing }: Loaded,
+  { devices: loaded, jobs, alerts, listing }: Loaded,
   file: string,
   { all }: Flags,
 ): Promise<Row[]> {
@@ -127,6 +128,7 @@ async function apply(
     warn: (text) => tell(`Warning: ${text}`),
     onCurrent: () => patience.renew(),
   });
+  await registerAlerts(cluster, alerts);
   const parkedJobs = await registerJobs(cluster, jobs);
   return [
     ...devices.map(({ name, found, isChanged }): Row => ({

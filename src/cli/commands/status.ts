@@ -33,13 +33,15 @@ async function status(selector: string[], flags: ServerFlags & JsonFlag & { chec
 }
 
 function describe(rows: Status[], flags: string[]): string {
-  const cells = rows.map(({ device, connector, state, connection, cursor, lagSeconds, events }) => [
+  const hasWaits = rows.some(({ quotaWaitSeconds }) => quotaWaitSeconds > 0);
+  const cells = rows.map(({ device, connector, state, connection, cursor, lagSeconds, events, quotaWaitSeconds }) => [
     `${device}/${connector}`,
     state,
     connection ?? '-',
     cursor ?? '-',
     lagSeconds === null ? '-' : describeDuration(lagSeconds * SECOND),
     events.toLocaleString('en-US'),
+    ...(hasWaits ? [quotaWaitSeconds > 0 ? describeDuration(quotaWaitSeconds * SECOND) : '-'] : []),
   ]);
   const notes = rows.flatMap(({ device, connector, lastError, warning, openDeadLetters: open }) => {
     const selector = `${device}/${connector}`;
@@ -53,5 +55,8 @@ function describe(rows: Status[], flags: string[]): string {
     const more = others.length > 0 ? `\nLikewise ${counted(others.length, 'more connector')}: ${names}.` : '';
     return `\n${first.selector}: ${first.text}${more}`;
   });
-  return [table(['CONNECTOR', 'STATE', 'CONNECTION', 'CURSOR', 'LAG', 'EVENTS'], cells), ...errors].join('\n');
+  return [
+    table(['CONNECTOR', 'STATE', 'CONNECTION', 'CURSOR', 'LAG', 'EVENTS', ...(hasWaits ? ['QUOTA WAIT'] : [])], cells),
+    ...errors,
+  ].join('\n');
 }

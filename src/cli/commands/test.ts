@@ -4,9 +4,10 @@ import { mapValues, parseJson } from '../../json/value.js';
 import { firstWindow } from '../../model/schedule.js';
 import { describeWindow, isoTime, startOfUnit } from '../../model/window.js';
 import { counted, oneLine } from '../../model/wording.js';
-import { requireConfig, selectDevice } from '../config.js';
-import { count, withDataDir, withExamples, withJson, type JsonFlag } from '../options.js';
+import { requireConfig, selectFromConfig } from '../config.js';
+import { count, SELECTORS, withDataDir, withExamples, withJson, type JsonFlag } from '../options.js';
 import { print, printJson } from '../output.js';
+import { testTargets } from '../target-checks.js';
 import { pastTime } from '../time-option.js';
 import { tryPoll, type Trial } from '../trial.js';
 
@@ -15,25 +16,28 @@ interface Flags extends JsonFlag {
   from?: number;
   pages: number;
   events: number;
+  targets?: boolean;
 }
 
 export function define(command: Command): void {
   withJson(withDataDir(command))
     .description('Polls each connector once, without Temporal, state or delivery, and shows what happens.')
     .argument('<file>', 'the config file')
-    .argument('[selector]', 'device, or device/connector')
+    .argument('[selector...]', SELECTORS)
     .option('--from <time>', 'the start of the window, if not one query window ago', pastTime)
     .option('--pages <count>', 'the most pages to read', count, 100)
     .option('--events <count>', 'the most events to show', count, 20)
+    .option('--targets', 'try the address and the credential of each target instead')
     .action(test);
   withExamples(command, 'test pollard.yaml', 'test pollard.yaml okta/SystemLog --from -1d --events 3');
 }
 
-async function test(file: string, selector: string | undefined, flags: Flags): Promise<void> {
+async function test(file: string, selector: string[], flags: Flags): Promise<void> {
   const config = await requireConfig(file, flags);
-  const devices = selector === undefined ? config.devices : [selectDevice(config, selector)];
+  const devices = selectFromConfig(config, selector).map(({ device }) => device);
+  if (flags.targets) return testTargets(devices, flags.json);
   const rows = [];
-  for (const device of devices.flatMap((loaded) => loaded.device ?? [])) {
+  for (const device of devices) {
     for (const connector of device.connectors) {
       const { from, to } = firstWindow(connector.schedule, Date.now());
       const window = { from: Math.min(startOfUnit(flags.from ?? from, connector.schedule.resolution), to), to };

@@ -14,7 +14,7 @@ export function define(command: Command): void {
 }
 
 async function validate(file: string, flags: JsonFlag & { dataDir: string }): Promise<void> {
-  const { devices, jobs, problems } = await loadConfig(file, flags);
+  const { devices, jobs, problems } = await loadConfig(file, { ...flags, isOffline: true });
   const errors = problems.filter(({ severity }) => severity === 'error').length;
   process.exitCode = errors > 0 ? 1 : 0;
   if (flags.json) return printJson({ valid: errors === 0, problems });

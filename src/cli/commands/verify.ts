@@ -25,7 +25,7 @@ export function define(command: Command): void {
       'Reads a range again, and counts the events that were never delivered. It delivers nothing. Exits 1 unless all is there.',
     )
     .argument('<file>', 'the config file')
-    .argument('<selector>', SELECTORS)
+    .argument('<selector...>', SELECTORS)
     .action(verifyAll);
   withExamples(
     command,
@@ -41,7 +41,7 @@ const withoutSpending: Renew = (grant, context, stale) => {
   throw new Failure(message, { kind: 'credential', summary: 'single-use grant' });
 };
 
-async function verifyAll(file: string, selector: string, flags: Flags, command: Command): Promise<void> {
+async function verifyAll(file: string, selector: string[], flags: Flags, command: Command): Promise<void> {
   const range = rangeOf(flags, command) ?? command.error('error: say what to verify, with --from', { exitCode: 2 });
   const orders = selectFromConfig(await requireConfig(file, flags, () => {}), selector).flatMap(({ device }) =>
     device.connectors.map((connector) => ({ device, connector })),

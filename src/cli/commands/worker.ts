@@ -14,6 +14,7 @@ export function define(command: Command): void {
 
 async function work(flags: ServerFlags & HttpFlags): Promise<void> {
   const stop = stopRequested();
+  process.on('SIGHUP', () => log.info('A worker has no config file to reload. Use `pollard start FILE`.'));
   await withSession(flags, 'shared', (session) =>
     withServedWorker(session, flags, {}, async () => {
       const { watchWorkflows } = await import('../../worker/watchdog.js');

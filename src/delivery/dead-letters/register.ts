@@ -7,7 +7,7 @@ import { setImmediate } from 'node:timers/promises';
 import type Database from 'libsql';
 import type { Window } from '../../model/window.js';
 import { openDatabase } from '../store/sqlite.js';
-import { lettersRoot, parseLetter, type LetterHead } from './file.js';
+import { lettersFolder, lettersRoot, parseLetter, type LetterHead } from './file.js';
 
 const MIGRATIONS = [
   'CREATE TABLE files (file TEXT PRIMARY KEY, length INTEGER NOT NULL)',
@@ -70,6 +70,12 @@ export class LetterRegister {
     return this.#select('folder, count(*) AS count, sum(version > 1) AS recent', 'GROUP BY folder', selection);
   }
 
+  /** `time` is the middle of the window. */
+  countsByWindow(selection: Selection): { folder: string; time: number; count: number }[] {
+    const columns = 'folder, (since + until) / 2 AS time, count(*) AS count';
+    return this.#select(columns, 'GROUP BY 1, 2 ORDER BY 1, 2', selection);
+  }
+
   groups(selection: Selection): LetterGroup[] {
     const columns =
       'device, connector, stage, target, reason, count(*) AS count, min(time) AS first, max(time) AS last';
@@ -78,19 +84,19 @@ export class LetterRegister {
 
   /** Oldest first, some at a time. Letters that are made meanwhile are left out. */
   async *read(selection: Selection): AsyncGenerator<OpenLetter[]> {
-    type Place = { id: number; file: string; start: number; length: number };
+    type Place = { id: number; file: string; start: number; length: number; device: string; connector: string };
     const [{ last = 0 } = {}] = this.#select<{ last: number }>('coalesce(max(id), 0) AS last', '', selection);
     for (let after = 0; ;) {
       const rest = `AND id > ${after} AND id <= ${last} ORDER BY id LIMIT ${AT_A_TIME}`;
-      const places = this.#select<Place>('id, file, start, length', rest, selection);
+      const places = this.#select<Place>('id, file, start, length, device, connector', rest, selection);
       if (places.length === 0) return;
       const letters: OpenLetter[] = [];
       for (const file of new Set(places.map((place) => place.file))) {
         const handle = await open(join(this.root, file));
         try {
-          for (const { id, start, length } of places.filter((place) => place.file === file)) {
+          for (const { id, start, length, device, connector } of places.filter((place) => place.file === file)) {
             const { buffer: line } = await handle.read(Buffer.alloc(length), 0, length, start);
-            letters.push({ id, ...parseLetter(line, dirname(file)) });
+            letters.push({ id, ...parseLetter(line, dirname(file)), device, connector });
           }
         } finally {
           await handle.close();
@@ -110,6 +116,19 @@ export class LetterRegister {
   /** Returns how many there were. */
   closeAll(selection: Selection): number {
     return this.database.prepare(`UPDATE letters SET open = 0 WHERE ${SELECTED}`).run(parametersOf(selection)).changes;
+  }
+
+  /** Gives a folder's letters to another connector. Their files stay where they are. */
+  reassign(folder: string, device: string, connector: string): void {
+    this.database
+      .prepare('UPDATE letters SET folder = ?, device = ?, connector = ? WHERE folder = ?')
+      .run([lettersFolder(device, connector), device, connector, folder]);
+  }
+
+  /** The paths of the files that hold a folder's letters, open or not. */
+  filesOf(folder: string): string[] {
+    const rows = this.database.prepare('SELECT DISTINCT file FROM letters WHERE folder = ?').all([folder]);
+    return (rows as { file: string }[]).map(({ file }) => join(this.root, file));
   }
 
   #select<Row>(columns: string, rest: string, selection: Selection): Row[] {

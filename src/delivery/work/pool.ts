@@ -6,7 +6,8 @@ import { SECOND } from '../../model/window.js';
 import { keysOf } from '../event-keys.js';
 import { sourceOf, type Load, type Routed } from '../load.js';
 import type { Origin } from '../pipelines/draft.js';
-import { route, type Routing } from '../routing.js';
+import { route, type Routing, type Shaped } from '../routing.js';
+import { addUnconverted } from '../rule.js';
 import type { KeyTask, RouteResult, RouteTask } from './tasks.js';
 import { Threads, tookTooLong } from './threads.js';
 
@@ -39,18 +40,25 @@ async function run<Result>(
   }
 }
 
+/** A thread takes some tenths of a second to load, which the first page need not wait for. */
+export function startThread(): void {
+  const task: KeyTask = { lines: packed([]), paths: [], prefix: '' };
+  run('keyLines', task, 'Starting', new AbortController().signal).catch(() => {});
+}
+
 /** `originOf` gives the origin of an event by its index in the page. */
 export async function routeInPool(
   routing: Routing,
   load: Load,
   originOf: (source: number) => Origin,
   stop: AbortSignal,
-): Promise<Routed> {
+): Promise<Shaped> {
   const { targets, flow } = routing;
   if (!flow || load.events.length === 0) return route({ targets }, load, originOf(0));
 
-  const loads = new Map(targets.map(({ name }) => [name, { events: [] as Buffer[], sources: [] as number[] }]));
+  const loads = new Map(targets.map(({ name }) => [name, { events: [], sources: [], tables: [] } as Required<Load>]));
   const deadLetters: Routed['deadLetters'] = [];
+  const unconverted = {};
   for (let start = 0; start < load.events.length;) {
     const origin = originOf(sourceOf(load, start));
     const sources: number[] = [];
@@ -65,21 +73,24 @@ export async function routeInPool(
       targets: [...loads.keys()],
       lines: packed(events),
       sources,
+      tables: load.tables?.slice(start - sources.length, start),
       origin,
     };
     const result = await run<RouteResult>('routeLines', task, 'The pipelines and routes for one page', stop);
 
-    for (const { target, lines, sources: own } of result.loads) {
+    for (const { target, lines, sources: own, tables } of result.loads) {
       const all = loads.get(target)!;
       for (const [index, event] of unpacked(lines).entries()) {
         all.events.push(event);
         all.sources.push(own[index]!);
+        all.tables.push(tables?.[index]);
       }
     }
+    addUnconverted(unconverted, result.unconverted);
     for (const letter of result.deadLetters)
       deadLetters.push({ ...letter, event: events[sources.indexOf(letter.source)]! });
   }
-  return { loads, deadLetters };
+  return { loads, deadLetters, unconverted };
 }
 
 export async function keysInPool(

@@ -5,9 +5,10 @@ import { parseJson } from '../../json/value.js';
 import { Scope } from '../../schema/scope.js';
 import { keysOf } from '../event-keys.js';
 import { Layout, type Recipe } from '../layout.js';
-import type { DeadLetter } from '../load.js';
+import type { DeadLetter, Load } from '../load.js';
 import type { Origin } from '../pipelines/draft.js';
 import { route, type Flow } from '../routing.js';
+import type { Unconverted } from '../rule.js';
 
 const MOST_FLOWS = 200;
 
@@ -17,11 +18,13 @@ export interface RouteTask {
   targets: string[];
   lines: Uint8Array;
   sources: number[];
+  tables?: Load['tables'];
   origin: Origin;
 }
 
 export interface RouteResult {
-  loads: { target: string; lines: Uint8Array; sources: number[] }[];
+  loads: { target: string; lines: Uint8Array; sources: number[]; tables: Load['tables'] }[];
+  unconverted?: Unconverted;
   deadLetters: Omit<DeadLetter, 'event'>[];
 }
 
@@ -47,11 +50,17 @@ function flowOf(recipe: string): Flow {
   return flows.get(recipe)!;
 }
 
-export function routeLines({ recipe, onlyRoute, targets, lines, sources, origin }: RouteTask): RouteResult {
+export function routeLines({ recipe, onlyRoute, targets, lines, sources, tables, origin }: RouteTask): RouteResult {
   const routing = { targets: targets.map((name) => ({ name })), flow: { ...flowOf(recipe), onlyRoute } };
-  const { loads, deadLetters } = route(routing, { events: unpacked(lines), sources }, origin);
+  const { loads, deadLetters, unconverted } = route(routing, { events: unpacked(lines), sources, tables }, origin);
   return {
-    loads: Array.from(loads, ([target, load]) => ({ target, lines: packed(load.events), sources: load.sources! })),
+    loads: Array.from(loads, ([target, load]) => ({
+      target,
+      lines: packed(load.events),
+      sources: load.sources!,
+      tables: load.tables,
+    })),
+    unconverted,
     deadLetters: deadLetters.map((letter) => ({ ...letter, event: undefined })),
   };
 }

@@ -55,4 +55,8 @@ export class TokenCache implements TokenSource {
     this.#tokens.set(name, token);
     return token;
   }
+
+  forget(name: string): void {
+    this.#tokens.delete(name);
+  }
 }

@@ -13,6 +13,7 @@ import { Placeholders } from './file/placeholders.js';
 import { ccfCredentials } from './file/redaction.js';
 import { isDisabled, pollersIn, type Poller } from './file/resources.js';
 import { awsSettings } from './s3/block.js';
+import { readRules, ruleSettings } from './rules.js';
 
 const properties = z
   .looseObject({
@@ -21,6 +22,7 @@ const properties = z
     ccf_auth: z.unknown().optional().describe('An auth block, as text, for the connectors that have none.'),
     ccf_overrides: overrides.optional().describe('By connector name: settings, and a patch for the connector.'),
     aws: z.union([awsSettings, z.string()]).optional(),
+    ...ruleSettings.shape,
     ...settings.shape,
   })
   .describe(
@@ -29,7 +31,8 @@ const properties = z
 
 export const ccf = {
   properties,
-  files: { ccf_config_file: 'ccf_config' },
+  files: { ccf_config_file: 'ccf_config', dcr_file: 'dcr' },
+  operatorOnly: ['geoip_file'],
   wholeReferences: true,
   credentials: ccfCredentials,
   compile,
@@ -64,9 +67,10 @@ function compile(device: DeviceInput, ownKeys: string[] = []): DeviceConnectors 
     if (connector && !device.isReplay) warnOfWeakSchedule(connector.schedule, poller);
     return connector ?? [];
   });
+  const rules = readRules(device, connectors, placeholders);
 
   warnOfUnused(device, placeholders, [...Object.keys(properties.shape), ...ownKeys]);
-  return { connectors, disabled: pollers.filter((poller) => !enabled.includes(poller)).map(({ name }) => name) };
+  return { connectors, rules, disabled: pollers.filter((poller) => !enabled.includes(poller)).map(({ name }) => name) };
 }
 
 /** Any name may be a placeholder's, so a misspelled setting would otherwise pass in silence. */

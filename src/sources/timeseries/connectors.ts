@@ -37,7 +37,7 @@ export function seriesConnector(
   const used = referencesIn([block, given.DefaultHeaders, given.DefaultQueryParams]);
   const bounds = used.includes('from') ? (used.includes('to') ? 'both' : 'start') : 'none';
   const own = { ...scheduleOf(given, block.PollInterval ?? PollInterval), bounds } as const;
-  const { schedule, dedupe } = scheduled(own, given, scope);
+  const { schedule, dedupe, eventTime } = scheduled(own, given, scope);
   const subscription = { series, latencyMs: AllowedLatency ?? 2 * schedule.intervalMs, reachMs: Snapshot };
   return {
     name: path,
@@ -46,6 +46,7 @@ export function seriesConnector(
     // The polls of a stream follow one another without a rest.
     schedule: block.Sse ? { ...schedule, intervalMs: SECOND, longestPauseMs: RECONNECT_MS } : schedule,
     dedupe,
+    eventTime,
     source: new SeriesSource(subscription, schedule.delayMs),
   };
 }

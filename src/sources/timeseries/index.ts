@@ -21,7 +21,7 @@ import { Steps } from './run/steps.js';
 
 export const timeseries = { properties, credentials: seriesCredentials, compile } satisfies DeviceType;
 
-function compile(device: DeviceInput & { id?: number }): DeviceConnectors | undefined {
+function compile(device: DeviceInput): DeviceConnectors | undefined {
   const { id, liveName, secrets, scope } = device;
   const written = withOverrides(device.properties, overridesFor(liveName, id === undefined ? id : id - 1));
   mapCredentials(written, (secret) => (secrets.add(secret), secret));

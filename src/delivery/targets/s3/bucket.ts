@@ -1,8 +1,8 @@
 // A bucket, through the AWS SDK. Its requests go over Pollard's own client, so proxies, certificates and errors are alike.
 import { hash } from 'node:crypto';
-import { Readable } from 'node:stream';
 import { PutObjectCommand, S3Client, S3ServiceException, type PutObjectCommandInput } from '@aws-sdk/client-s3';
-import { transmit, type Transport } from '../../../http/client.js';
+import { awsHandler } from '../../../http/aws-handler.js';
+import type { Transport } from '../../../http/client.js';
 import { Failure, messageOf } from '../../../model/failure.js';
 
 export interface BucketOptions {
@@ -12,17 +12,6 @@ export interface BucketOptions {
   forcePathStyle: boolean;
   credentials?: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
   transport: Transport;
-}
-
-interface SignedRequest {
-  method: string;
-  protocol: string;
-  hostname: string;
-  port?: number;
-  path: string;
-  query?: Record<string, string>;
-  headers: Record<string, string>;
-  body?: Buffer | string;
 }
 
 const ADVICE: Partial<Record<string, string>> = {
@@ -41,8 +30,6 @@ export class BucketClient {
 
   constructor({ bucket, region, transport, ...options }: BucketOptions) {
     this.#name = bucket;
-    // It would be printed amid the log, and concerns releases of the SDK that are not installed.
-    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
     this.#client = new S3Client({
       ...options,
       // Where it is wrong, AWS says where the bucket is, and most other stores do not care.
@@ -53,10 +40,7 @@ export class BucketClient {
       expectContinueHeader: false,
       // Content-MD5 is the checksum that every compatible store knows.
       requestChecksumCalculation: 'WHEN_REQUIRED',
-      requestHandler: {
-        handle: (request: SignedRequest, { abortSignal }: { abortSignal?: AbortSignal } = {}) =>
-          handle(request, transport, abortSignal),
-      },
+      requestHandler: awsHandler(transport),
     });
   }
 
@@ -115,21 +99,6 @@ export class BucketClient {
     const message = `The bucket "${this.#name}" answered status ${status}, ${code}: ${said}${advice}`;
     return new Failure(message, { kind: 'status', summary: `status ${status}`, status, retryable });
   }
-}
-
-async function handle(
-  { method, protocol, hostname, port, path, query, headers, body }: SignedRequest,
-  transport: Transport,
-  signal = new AbortController().signal,
-): Promise<{ response: { statusCode: number; headers: Record<string, string>; body: Readable } }> {
-  const search = new URLSearchParams(query).toString();
-  const url = `${protocol}//${hostname}${port ? `:${port}` : ''}${path}${search && `?${search}`}`;
-  const content = typeof body === 'string' ? { body } : { bytes: body };
-  const response = await transmit({ method, url, headers, ...content }, transport, signal);
-  const answer = Readable.from([await response.bytes()], { objectMode: false });
-  return {
-    response: { statusCode: response.status, headers: response.headers as Record<string, string>, body: answer },
-  };
 }
 
 function statusOf(error: unknown): number | undefined {

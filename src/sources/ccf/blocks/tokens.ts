@@ -1,4 +1,4 @@
-// What the ARM and KQL parsers share: a text as tokens, with limits on its length and its nesting.
+// An ARM expression as tokens, with limits on its length and its nesting.
 
 const MAX_LENGTH = 24_576;
 const MAX_DEPTH = 64;

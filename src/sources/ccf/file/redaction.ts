@@ -24,7 +24,7 @@ export const ccfCredentials: Credentials = {
   mapLiterals(properties, replace): JsonObject {
     return mapValues(properties, (value, key) => {
       const base = PARTS[folded(key)];
-      if (folded(key) === 'aws') return NAMED_CREDENTIALS.mapLiterals({ aws: value }, replace).aws;
+      if (['aws', 'tls'].includes(folded(key))) return NAMED_CREDENTIALS.mapLiterals({ [key]: value }, replace)[key];
       if (!base) return value;
       const change: Replace = (secret, place) => replace(secret, `${key}.${place}`.toLowerCase());
       if (typeof value === 'string') return inText(value, base, change);

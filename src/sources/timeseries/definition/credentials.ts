@@ -26,6 +26,7 @@ export function mapCredentials(
     const change = (secret: string, key: string): string => replace(secret, key, path);
     const keys = path.map((key) => folded(String(key)));
     const name = String(path.at(-1));
+    if (keys[0] === 'tls') return isSecretName(name) ? change(text, name) : text;
     if (keys[0] === 'auth') return AUTH_FIELDS.includes(folded(name)) ? change(text, name) : text;
 
     const isLiteral = (key: string, value: string): boolean => isSecretName(key) && referencesIn(value).length === 0;
