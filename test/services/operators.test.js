@@ -46,10 +46,10 @@ test('a wait, a hang and a missing secret show at once, each on its own connecto
 });
 
 test('dead letters are listed, held, allowed, resent and dropped', async (t) => {
-  let [isBroken, events] = [true, numbered(0, 30)];
+  let isBroken = true;
   const accepted = [];
   const api = await serve(t, ({ path, body }) => {
-    if (path === '/log') return { events };
+    if (path === '/log') return { events: numbered(0, 30) };
     const ids = idsOf(JSON.parse(body));
     return isBroken || ids.includes(3) ? reply(400, 'bad mapping') : (accepted.push(...ids), {});
   });
