@@ -8,7 +8,7 @@ import type { Schedule } from '../model/schedule.js';
 import { DAY, HOUR, type Window } from '../model/window.js';
 import { keysOf } from './event-keys.js';
 import type { Load } from './load.js';
-import type { KeyStore, SeenKeys } from './store/keys.js';
+import { PREFIX_DIGITS, type KeyStore, type SeenKeys } from './store/keys.js';
 import { withLease } from './store/lease.js';
 import { keysInPool } from './work/pool.js';
 
@@ -49,7 +49,7 @@ interface KeySpace {
 const spaces = new WeakMap<KeyStore, Map<string, KeySpace>>();
 
 function short(text: string): string {
-  return hash('sha256', text).slice(0, 12);
+  return hash('sha256', text).slice(0, PREFIX_DIGITS);
 }
 
 /** A connector's keys have an owner for each endpoint, and the names of those begin with this. */

@@ -19,6 +19,7 @@ import { Outbox, type AddressedParcel } from './outbox.js';
 import type { Origin } from './pipelines/draft.js';
 import type { Routing } from './routing.js';
 import { Shaper } from './shaper.js';
+import { inLastWindow, originsOf } from './spans.js';
 import type { SeenKeys } from './store/keys.js';
 import type { LocalStore } from './store/local.js';
 import { BROKEN_AFTER, TargetBatch, type Sources } from './target-batch.js';
@@ -252,26 +253,6 @@ export class Delivery {
     await Promise.all([this.writers.close(), this.deadLetters.close()]);
     this.journal.close();
   }
-}
-
-/** The origin of each event by its index. Bad records have none, and count to the first window. */
-function originsOf(
-  { spans }: Page,
-  { device, tenant, connector }: DeliveryOptions,
-  first: Window,
-): (source: number) => Origin {
-  const origin = { device, tenant, connector, window: first };
-  const own = spans?.map(({ window, end }) => ({ end, origin: { ...origin, window } })) ?? [];
-  return (source) => own.find(({ end }) => source < end)?.origin ?? origin;
-}
-
-/** A gathered page may end in a later window than it began in, and what is counted for a window then begins anew. */
-function inLastWindow(progress: Progress, { spans = [], events }: Page, before: Window): Progress {
-  const last = spans.at(-1);
-  if (!last || last.window.from === before.from) return progress;
-  const own = { ...NO_COUNTS, events: events.length - (spans.at(-2)?.end ?? 0) };
-  const base = { pages: progress.pages - last.pages, counts: addCounts(progress.counts, own, -1) };
-  return { ...progress, window: last.window, base };
 }
 
 function countsOf(page: Page, { load: { events } }: Fresh): Counts {

@@ -1,19 +1,24 @@
 import { hash } from 'node:crypto';
+import { scalarAt } from '../json/field.js';
 import { JsonNode } from '../json/node.js';
 import type { JsonPath } from '../json/path.js';
+import { HASH_DIGITS } from './store/keys.js';
 
 /** The dedupe key of each event. One in which a path finds nothing has no key. */
 export function keysOf(events: Buffer[], paths: JsonPath[], prefix: string): (string | undefined)[] {
   return events.map((event) => {
-    if (paths.length === 0) return prefix + hash('sha256', event).slice(0, 28);
-    const node = JsonNode.parse(event);
-    const parts = paths.map((path) =>
-      path
-        .all(node)
-        .map(({ json }) => json)
-        .join(),
-    );
+    const parts = paths.map((path) => jsonAt(event, path));
     if (parts.some((part) => part === '' || part === 'null' || part === '""')) return undefined;
-    return prefix + hash('sha256', parts.join('\n')).slice(0, 28);
+    return prefix + hash('sha256', paths.length === 0 ? event : parts.join('\n')).slice(0, HASH_DIGITS);
   });
+}
+
+function jsonAt(event: Buffer, path: JsonPath): string {
+  return (
+    (path.field && scalarAt(event, path.field)) ??
+    path
+      .all(JsonNode.parse(event))
+      .map(({ json }) => json)
+      .join()
+  );
 }

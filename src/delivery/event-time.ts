@@ -1,16 +1,13 @@
 // When an event happened, for the targets that file events by time.
-import { scalarAt } from '../json/field.js';
+import { fieldOf, scalarAt, type Field } from '../json/field.js';
 import { JsonNode } from '../json/node.js';
 import type { JsonPath } from '../json/path.js';
 import { SECOND } from '../model/window.js';
 import { parseIso, parseUnix } from '../time/timestamps.js';
 
-const USUAL_FIELDS = ['TimeGenerated', '@timestamp'].map((field) => Buffer.from(field));
+const USUAL_FIELDS = ['TimeGenerated', '@timestamp'].map((key) => fieldOf([key]));
 /** As seconds this is the year 5138, and as milliseconds 1973. Each finer unit begins a thousand times higher. */
 const FIRST_MILLISECONDS = 1e11;
-
-/** Most paths name a plain field, which is found several times as fast without parsing the event. */
-const keysOfPaths = new WeakMap<JsonPath, Buffer[] | undefined>();
 
 /** `sent` is the event as the API sent it, and `shaped` what a rule or a pipeline has made of it. */
 export function eventTimeOf(sent: Buffer, shaped: Buffer, path: JsonPath | undefined): number | undefined {
@@ -18,14 +15,8 @@ export function eventTimeOf(sent: Buffer, shaped: Buffer, path: JsonPath | undef
 }
 
 function timeAt(event: Buffer, path: JsonPath): number | undefined {
-  if (!keysOfPaths.has(path))
-    keysOfPaths.set(
-      path,
-      path.location?.map((key) => Buffer.from(String(key))),
-    );
-  const keys = keysOfPaths.get(path);
   return (
-    (keys && timeIn(scalarAt(event, keys))) ??
+    (path.field && timeOfField(event, path.field)) ??
     path
       .all(JsonNode.parse(event))
       .map(({ text }) => timeIn(text))
@@ -33,9 +24,14 @@ function timeAt(event: Buffer, path: JsonPath): number | undefined {
   );
 }
 
+function timeOfField(event: Buffer, field: Field): number | undefined {
+  const json = scalarAt(event, field);
+  return timeIn(json?.startsWith('"') ? (JSON.parse(json) as string) : json);
+}
+
 function usualTime(event: Buffer): number | undefined {
   for (const field of USUAL_FIELDS) {
-    const time = event.includes(field) ? timeIn(scalarAt(event, [field])) : undefined;
+    const time = event.includes(field[0]!) ? timeOfField(event, field) : undefined;
     if (time) return time;
   }
   return undefined;

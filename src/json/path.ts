@@ -1,4 +1,5 @@
 import { JSONPath } from 'jsonpath-plus';
+import { fieldOf, type Field } from './field.js';
 import type { JsonNode } from './node.js';
 
 type Step =
@@ -32,6 +33,8 @@ const SPELLINGS: [RegExp, (match: string[]) => Step][] = [
 /** A JSONPath that is followed over the bytes, so that what it finds is exactly what the API sent. */
 export class JsonPath {
   readonly #steps: Step[] = [];
+  /** Most paths name a plain field, which is found several times as fast without parsing the event. */
+  readonly field?: Field;
 
   /** Throws a `SyntaxError` that names the part it cannot read. */
   constructor(readonly text: string) {
@@ -44,6 +47,7 @@ export class JsonPath {
       this.#steps.push(spelling[1](match));
       rest = rest.slice(match[0].length);
     }
+    this.field = this.location && fieldOf(this.location);
   }
 
   /** The keys and indexes that lead to the one place that this path names, if it names exactly one. */

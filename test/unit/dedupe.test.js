@@ -1,14 +1,20 @@
 import assert from 'node:assert/strict';
+import { hash } from 'node:crypto';
 import test from 'node:test';
+import { keysOf } from '#pollard/delivery/event-keys';
 import { LocalStore } from '#pollard/delivery/store/local';
 import { LocalKeys } from '#pollard/delivery/store/local-keys';
+import { JsonNode } from '#pollard/json/node';
+import { JsonPath } from '#pollard/json/path';
+import fc from 'fast-check';
 import { idsOf, numbered, reply, serve, span } from '../support/api.js';
 import { courier } from '../support/delivery.js';
 import { Folder } from '../support/folder.js';
+import { holds } from '../support/property.js';
 
 const HOUR = 3_600_000;
 const upToNow = () => ({ window: { from: Date.now() - 1000, to: Date.now() } });
-const keysIn = ({ database }) => database.prepare('SELECT count(*) AS count FROM keys').get().count;
+const rowsIn = ({ database }, table) => database.prepare(`SELECT count(*) AS count FROM ${table}`).get().count;
 
 test('drops an event whose key was delivered, in an earlier page or in the same one', async (t) => {
   const { folder, deliver } = await courier(t, { properties: { dedupe: '$.id' } });
@@ -61,7 +67,9 @@ test('a key expires after dedupe_ttl, and leaves the store', async (t) => {
   await deliver(numbered(0, 25_000));
   t.mock.timers.tick(2 * HOUR);
   assert.equal((await deliver(numbered(0, 2))).events, 2);
-  assert.equal(keysIn(store), 2);
+  t.mock.timers.tick(2 * HOUR);
+  assert.equal((await deliver(numbered(2, 5))).events, 3);
+  assert.deepEqual([rowsIn(store, 'keys'), rowsIn(store, 'segment_blocks')], [3, 0]);
 });
 
 test('a key never expires while a snapshot still shows its event, even across a long outage', async (t) => {
@@ -75,20 +83,75 @@ test('a key never expires while a snapshot still shows its event, even across a 
   assert.equal((await deliver(numbered(0, 2), upToNow())).events, 1);
 });
 
+const [BUSY, QUIET] = ['aa', 'bb'].map((byte) => byte.repeat(6));
+const madeKeys = (prefix, from, to) => span(from, to).map((n) => prefix + hash('md5', String(n)).slice(0, 28));
+const record = (store, keys, seen) => store.record({ keys, seen }, () => {});
+
 test("processes that share a data dir see each other's keys before, during and after a merge", async (t) => {
   const { dataDir } = new Folder(t);
   const stores = span(0, 2).map(() => new LocalStore(dataDir));
   const [one, other] = stores.map((store) => new LocalKeys(store));
-  const keysOf = (from, to) => span(from, to).map((n) => `aa${n.toString(16).padStart(8, '0')}`);
-  const record = (keys, from, to, seen) => keys.record({ keys: keysOf(from, to), seen }, () => {});
-  const seenBy = async (keys) => [...(await keys.lastSeen([0, 1, 250_000].flatMap((n) => keysOf(n, n + 1)))).values()];
+  const [busy, quiet] = [madeKeys(BUSY, 0, 230_000), madeKeys(QUIET, 0, 20_002)];
+  const timesIn = async (store, keys) => {
+    const found = await store.lastSeen(keys);
+    return keys.map((key) => found.get(key));
+  };
+  const seenBy = async (store) => [await timesIn(store, busy.slice(0, 2)), await timesIn(store, quiet.slice(-3))];
 
-  await record(one, 0, 250_000, 1);
-  assert.deepEqual([await seenBy(one), await seenBy(other), keysIn(stores[0])], [[1, 1], [1, 1], 0]);
-  const merging = record(one, 1, 2, 2);
-  await record(other, 250_000, 250_001, 3);
+  await record(one, busy, 1);
+  await record(one, quiet.slice(0, -2), 1);
+  for (const store of [one, other])
+    assert.deepEqual(await seenBy(store), [
+      [1, 1],
+      [1, undefined, undefined],
+    ]);
+  const merging = record(one, [busy[1]], 2);
+  await record(other, [quiet.at(-2)], 3);
+  assert.deepEqual(await seenBy(other), [
+    [1, 2],
+    [1, 3, undefined],
+  ]);
   await merging;
-  assert.equal(keysIn(stores[0]), 250_001);
-  await one.forget('aa', 2);
-  for (const keys of [one, other]) assert.deepEqual(await seenBy(keys), [2, 3]);
+  assert.equal((await other.lastSeen(busy)).size, busy.length);
+  assert.equal((await other.lastSeen(madeKeys(BUSY, 230_000, 260_000))).size, 0);
+
+  for (const prefix of [BUSY, QUIET]) await one.forget(prefix, 2);
+  for (const store of [one, other])
+    assert.deepEqual(await seenBy(store), [
+      [undefined, 2],
+      [undefined, 3, undefined],
+    ]);
+  await one.forget(BUSY, 3);
+  assert.equal(rowsIn(stores[0], 'segment_blocks'), 0);
+});
+
+test('segments past the memory for filters move into the table, with every key', async (t) => {
+  const store = new LocalStore(new Folder(t).dataDir);
+  const keys = new LocalKeys(store, 100_000);
+  const all = madeKeys(BUSY, 0, 60_000);
+  for (const [index, part] of [all.slice(0, 30_000), all.slice(30_000)].entries()) {
+    await record(keys, part, index + 1);
+    await keys.forget(QUIET, 9);
+  }
+  assert.deepEqual([rowsIn(store, 'keys'), rowsIn(store, 'segments')], [30_000, 1]);
+  const found = await keys.lastSeen(all);
+  assert.deepEqual([found.size, found.get(all[0]), found.get(all.at(-1))], [60_000, 1, 2]);
+});
+
+test('the key of a plain field is the hash of its JSON as written, as in version 1', () => {
+  const { object } = fc.letrec((tie) => ({
+    value: fc.oneof(
+      { maxDepth: 3 },
+      fc.constantFrom('1.50', '"id"', '"a\\"}"', 'true', 'null', '["id"]'),
+      tie('object'),
+    ),
+    object: fc
+      .array(fc.tuple(fc.constantFrom('"id"', '"a"', '"xid"'), fc.constantFrom(':', ' : '), tie('value')))
+      .map((members) => `{${members.map((member) => member.join('')).join()}}`),
+  }));
+  holds(object, fc.constantFrom('$.id', '$.a.id'), (json, text) => {
+    const path = new JsonPath(text);
+    const written = path.last(JsonNode.parse(json))?.json;
+    assert.deepEqual(keysOf([Buffer.from(json)], [path], ''), [written && hash('sha256', written).slice(0, 28)]);
+  });
 });

@@ -8,7 +8,7 @@ import { resendAll } from '#pollard/cli/resend';
 import { eventTimeOf } from '#pollard/delivery/event-time';
 import { redacted } from '#pollard/config/redaction';
 import { refuseNewPemFiles } from '#pollard/http/tls';
-import { scalarAt } from '#pollard/json/field';
+import { fieldOf, scalarAt } from '#pollard/json/field';
 import { JsonPath } from '#pollard/json/path';
 import { Scope } from '#pollard/schema/scope';
 import { numbered, reply, serve } from '../support/api.js';
@@ -49,14 +49,10 @@ test('finds a field without parsing, whatever stands before it', () => {
   ])) {
     for (const at of [1.5, 'a"b\\', '', {}]) {
       const json = Buffer.from(JSON.stringify({ before, in: { before, at }, after: { at: 2 } }, null, indent));
-      const find = (...keys) =>
-        scalarAt(
-          json,
-          keys.map((key) => Buffer.from(key)),
-        );
+      const find = (...keys) => scalarAt(json, fieldOf(keys));
       assert.deepEqual(
         [find('in', 'at'), find('at')],
-        [typeof at === 'object' ? undefined : `${at}`, undefined],
+        [typeof at === 'object' ? undefined : JSON.stringify(at), undefined],
         `${json}`,
       );
     }

@@ -2,6 +2,9 @@
 import { randomBytes } from 'node:crypto';
 import type { Leases } from './lease.js';
 
+export const PREFIX_DIGITS = 12;
+export const HASH_DIGITS = 28;
+
 /** Keys of delivered events, and when the API last showed them. */
 export interface SeenKeys {
   keys: string[];
@@ -10,7 +13,7 @@ export interface SeenKeys {
 
 /** A renamed device takes its prefixes along, so those that a name would get may be another's by now. */
 export function orRandom(prefixes: string[]): string[] {
-  return [...prefixes, randomBytes(6).toString('hex')];
+  return [...prefixes, randomBytes(PREFIX_DIGITS / 2).toString('hex')];
 }
 
 export interface KeyStore extends Leases {
@@ -20,7 +23,7 @@ export interface KeyStore extends Leases {
   prefixesOf(owners: string): Promise<string[]>;
   movePrefixes(owners: string, to: string): Promise<void>;
   dropPrefixes(owners: string): Promise<void>;
-  /** When each of `keys` was last seen; absent for those that are new. */
+  /** When each of `keys`, which share a prefix, was last seen; absent for those that are new. */
   lastSeen(keys: string[]): Promise<Map<string, number>>;
   /**
    * Records keys together with a checkpoint. A store that cannot do both in one transaction hands `commit` the

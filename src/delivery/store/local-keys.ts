@@ -1,12 +1,18 @@
 // Keys are hashes, so each one lands on another page of a large table, and writing them as they come would cost a page
-// a key. They are appended to a log instead, which each process indexes in memory, and merged into the table in order.
+// a key. They are appended to a log instead, which each process indexes in memory. From a full log, a busy connector's
+// keys become a segment, and the others are merged into the table in order.
 import { setImmediate } from 'node:timers/promises';
 import type Database from 'libsql';
-import { orRandom, type KeyStore, type SeenKeys } from './keys.js';
+import { KeySegments, type KeyTimes } from './key-segments.js';
+import { orRandom, PREFIX_DIGITS, type KeyStore, type SeenKeys } from './keys.js';
 import type { LocalStore } from './local.js';
 
 /** The log is merged once it holds this many keys. */
 const LOG_LIMIT = 250_000;
+/** A prefix with fewer keys than this in the log gets no segment. */
+const SMALLEST_SEGMENT = 25_000;
+/** Enough for 25 million keys. Past it, the oldest segment is merged into the table, so that memory stays bounded. */
+const FILTER_BYTES = 64_000_000;
 /** SQLite blocks the process, so long work is done in slices of this many keys. */
 const SLICE = 10_000;
 
@@ -19,8 +25,10 @@ const STATEMENTS = {
   find: 'SELECT json_group_object(value, seen) AS found FROM json_each(?) JOIN keys ON keys.key = unhex(value)',
   merge: `INSERT INTO keys SELECT unhex(key), value FROM json_each(?) WHERE true
     ON CONFLICT DO UPDATE SET seen = max(seen, excluded.seen)`,
+  hasAny: `SELECT 1 FROM keys WHERE ${IN_RANGE} LIMIT 1`,
   append: 'INSERT INTO sightings (seen, list) VALUES (?, ?)',
   startOfLog: 'SELECT min(id) AS id FROM sightings',
+  hasExpired: 'SELECT 1 FROM sightings WHERE seen < ? LIMIT 1',
   readLog: 'SELECT id, seen, list FROM sightings WHERE id > ? ORDER BY id',
   cutLog: 'DELETE FROM sightings WHERE id <= ?',
   endOfSlice: `SELECT hex(key) AS key FROM keys WHERE ${IN_RANGE} LIMIT 1 OFFSET ${SLICE}`,
@@ -39,44 +47,63 @@ const STATEMENTS = {
 interface LogIndex {
   first: number | null;
   last: number;
-  seen: Map<string, number>;
+  seen: KeyTimes;
 }
 
 export class LocalKeys implements KeyStore {
   readonly #database: Database.Database;
   readonly #statements: Record<keyof typeof STATEMENTS, Database.Statement>;
+  readonly #segments: KeySegments;
   #log: LogIndex = { first: null, last: 0, seen: new Map() };
   #merging?: Promise<void>;
 
-  constructor({ database }: LocalStore) {
+  constructor(
+    { database }: LocalStore,
+    private readonly filterBytes = FILTER_BYTES,
+  ) {
     this.#database = database;
+    this.#segments = new KeySegments(database);
     // The cache holds the table's inner pages.
     database.exec('PRAGMA cache_size = -12000');
     const prepared = Object.entries(STATEMENTS).map(([name, sql]) => [name, database.prepare(sql)]);
     this.#statements = Object.fromEntries(prepared) as Record<string, Database.Statement>;
   }
 
-  async lastSeen(keys: string[]): Promise<Map<string, number>> {
+  /** Keys move from the log to a segment to the table, so reading in that order misses none that another process moves. */
+  async lastSeen(keys: string[]): Promise<KeyTimes> {
+    const found: KeyTimes = new Map();
     const logged = this.#catchUp().seen;
-    const { found } = this.#statements.find.get([JSON.stringify(keys)]) as { found: string };
-    const lastSeen = new Map(Object.entries(JSON.parse(found) as Record<string, number>));
-    for (const key of keys) if (logged.has(key)) lastSeen.set(key, logged.get(key)!);
-    return lastSeen;
+    const others = keys.filter((key) => !(logged.has(key) && found.set(key, logged.get(key)!)));
+    if (others.length === 0) return found;
+    this.#segments.find(others, found);
+
+    const prefix = others[0]!.slice(0, PREFIX_DIGITS);
+    if (this.#statements.hasAny.all([prefix, lastKeyOf(prefix)]).length === 0) return found;
+    const row = this.#statements.find.get([JSON.stringify(others)]) as { found: string };
+    for (const [key, seen] of Object.entries(JSON.parse(row.found) as Record<string, number>))
+      found.set(key, Math.max(seen, found.get(key) ?? 0));
+    return found;
   }
 
   async record({ keys, seen }: SeenKeys, commit: () => void): Promise<void> {
-    const both = (): void => {
-      if (keys.length > 0) this.#statements.append.run([seen, JSON.stringify(keys)]);
+    const both = (): number | undefined => {
+      const row = keys.length > 0 ? this.#statements.append.run([seen, JSON.stringify(keys)]) : undefined;
       commit();
+      return row && Number(row.lastInsertRowid);
     };
-    this.#database.transaction(both).immediate();
+    const id = this.#database.transaction(both).immediate();
+    // Where no other process has logged anything meanwhile, the row need not be read back.
+    if (id === this.#log.last + 1) this.#index(id, keys, seen);
     if (this.#log.seen.size >= LOG_LIMIT) await this.#mergeOnce();
   }
 
   async forget(prefix: string, seenBefore: number): Promise<void> {
-    await this.#mergeOnce();
-    const { endOfSlice, forget } = this.#statements;
-    const last = prefix.padEnd(64, 'f');
+    const { hasExpired, endOfSlice, forget } = this.#statements;
+    // A merge that is under way may have begun before the last keys were logged.
+    await this.#merging;
+    if (hasExpired.all([seenBefore]).length > 0) await this.#mergeOnce();
+    this.#segments.forget(prefix, seenBefore);
+    const last = lastKeyOf(prefix);
     for (let from = prefix; from !== last; await setImmediate()) {
       const [end] = endOfSlice.all([from, last]) as { key: string }[];
       const to = end?.key ?? last;
@@ -123,11 +150,14 @@ export class LocalKeys implements KeyStore {
     const { startOfLog, readLog } = this.#statements;
     const { id: first } = startOfLog.get([]) as { id: number | null };
     if (first !== this.#log.first) this.#log = { first, last: 0, seen: new Map() };
-    for (const { id, seen, list } of readLog.all([this.#log.last]) as { id: number; seen: number; list: string }[]) {
-      for (const key of JSON.parse(list) as string[]) this.#log.seen.set(key, seen);
-      this.#log.last = id;
-    }
+    for (const { id, seen, list } of readLog.all([this.#log.last]) as { id: number; seen: number; list: string }[])
+      this.#index(id, JSON.parse(list) as string[], seen);
     return this.#log;
+  }
+
+  #index(id: number, keys: string[], seen: number): void {
+    for (const key of keys) this.#log.seen.set(key, seen);
+    this.#log.last = id;
   }
 
   #mergeOnce(): Promise<void> {
@@ -137,13 +167,34 @@ export class LocalKeys implements KeyStore {
   /** The log is cut last, so a merge that is interrupted, or done by two processes, loses nothing. */
   async #merge(): Promise<void> {
     const { last, seen } = this.#catchUp();
-    const keys = [...seen.keys()].sort();
+    const keys = new Map<string, string[]>();
+    for (const key of seen.keys()) {
+      const prefix = key.slice(0, PREFIX_DIGITS);
+      if (!keys.get(prefix)?.push(key)) keys.set(prefix, [key]);
+    }
+    const few: string[][] = [];
+    for (const [prefix, own] of keys) {
+      if (own.length < SMALLEST_SEGMENT) few.push(own);
+      else this.#segments.add(prefix, keys.size === 1 ? seen : new Map(own.map((key) => [key, seen.get(key)!])));
+    }
+    await this.#intoTable(few.flat(), seen);
+    this.#statements.cutLog.run([last]);
+    this.#catchUp();
+
+    for (let oldest; (oldest = this.#segments.oldestIfOver(this.filterBytes)); this.#segments.drop(oldest.id))
+      await this.#intoTable([...oldest.times.keys()], oldest.times);
+  }
+
+  async #intoTable(keys: string[], times: KeyTimes): Promise<void> {
+    keys.sort();
     for (let at = 0; at < keys.length; at += SLICE) {
-      const members = keys.slice(at, at + SLICE).map((key) => `"${key}":${seen.get(key)}`);
+      const members = keys.slice(at, at + SLICE).map((key) => `"${key}":${times.get(key)}`);
       this.#statements.merge.run([`{${members.join()}}`]);
       await setImmediate();
     }
-    this.#statements.cutLog.run([last]);
-    this.#catchUp();
   }
+}
+
+function lastKeyOf(prefix: string): string {
+  return prefix.padEnd(64, 'f');
 }

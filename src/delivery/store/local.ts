@@ -13,6 +13,10 @@ const MIGRATIONS = [
    PRIMARY KEY (object, job, task)) WITHOUT ROWID`,
   'CREATE TABLE sightings (id INTEGER PRIMARY KEY AUTOINCREMENT, seen INTEGER NOT NULL, list TEXT NOT NULL)',
   'CREATE TABLE prefixes (owner TEXT PRIMARY KEY, prefix TEXT UNIQUE NOT NULL)',
+  `CREATE TABLE segments (id INTEGER PRIMARY KEY AUTOINCREMENT, prefix TEXT NOT NULL, newest INTEGER NOT NULL,
+   forgotten_before INTEGER NOT NULL DEFAULT 0)`,
+  'CREATE TABLE segment_filters (id INTEGER PRIMARY KEY, filter BLOB NOT NULL)',
+  'CREATE TABLE segment_blocks (id INTEGER PRIMARY KEY, entries BLOB NOT NULL)',
 ];
 
 /** A workflow's own stream, and those of a replay's lanes. */
