@@ -7,7 +7,8 @@ const UNITS: Record<string, number> = { s: SECOND, m: MINUTE, h: HOUR, d: DAY, w
 export function parseTime(written: string, zone = 'UTC', now = Date.now()): number {
   const text = written.trim();
   const [, amount, unit = ''] = /^(?:now)?\s*-\s*(\d+)\s*([smhdw])$/i.exec(text) ?? [];
-  if (amount !== undefined) return now - Number(amount) * UNITS[unit.toLowerCase()]!;
+  const ago = Number(amount) * UNITS[unit.toLowerCase()]!;
+  if (ago <= now) return now - ago;
   if (/^now$/i.test(text)) return now;
   if (/^\d\d?[/.-]\d\d?[/.-]\d{2,4}\b/.test(text)) {
     throw new Error(`"${text}" is ambiguous: the day or the month may come first. Write it as YYYY-MM-DD`);

@@ -1,6 +1,6 @@
-import { mapStrings } from '../../../../json/value.js';
+import { mapStrings, textOf } from '../../../../json/value.js';
 import type { Escape } from '../placeholders.js';
-import { FUNCTIONS, select, text, truth, type ArmFunction } from './functions.js';
+import { checkLength, FUNCTIONS, select, text, truth, type ArmFunction } from './functions.js';
 import { isInput, type Expression } from './parse.js';
 
 /** These only put texts together, so a value that goes in is still known as one in the result. */
@@ -38,7 +38,12 @@ export class Evaluation {
     if (isInput(call)) return mapStrings(this.inputs.valueOf(text(args[0] && this.#plain(args[0]))), this.#mark);
 
     if (!Object.hasOwn(this.functions, call)) throw new Error(`the function ${call}() is not supported`);
-    const given = args.map((arg) => this.of(arg));
+    let length = 0;
+    const given = args.map((arg) => {
+      const value = this.of(arg);
+      checkLength((length += textOf(value ?? '').length));
+      return value;
+    });
     if (JOINERS.includes(call)) return this.functions[call]!(...given);
     const plain = given.map((value) => this.revealed(value));
     const result = this.functions[call]!(...plain);

@@ -11,9 +11,20 @@ export type ArmFunction = (...args: unknown[]) => unknown;
 const MAX_TEXT_LENGTH = 1_000_000;
 
 export function text(value: unknown): string {
-  const written = Array.isArray(value) ? value.map(text).join(',') : textOf(value ?? '');
-  if (written.length > MAX_TEXT_LENGTH) throw new Error(`it makes a text of over ${MAX_TEXT_LENGTH} characters`);
+  const written = Array.isArray(value) ? joined(value, ',') : textOf(value ?? '');
+  checkLength(written.length);
   return written;
+}
+
+export function checkLength(length: number): void {
+  if (length > MAX_TEXT_LENGTH) throw new Error(`it makes a text of over ${MAX_TEXT_LENGTH} characters`);
+}
+
+/** The length is checked before the text is made. */
+function joined(values: unknown[], delimiter: string): string {
+  const parts = values.map(text);
+  checkLength(parts.reduce((sum, part) => sum + part.length + delimiter.length, -delimiter.length));
+  return parts.join(delimiter);
 }
 
 export function truth(value: unknown): boolean {
@@ -45,9 +56,12 @@ function contains(container: unknown, item: unknown): boolean {
 }
 
 function format(pattern: unknown, ...values: unknown[]): string {
+  let length = 0;
   return text(pattern).replace(/\{\{|\}\}|\{(\d+)(?:[,:][^{}]*)?\}/g, (token, index?: string) => {
     if (index !== undefined && Number(index) >= values.length) throw new Error(`format has no value for ${token}`);
-    return index === undefined ? token[0]! : text(values[Number(index)]);
+    const part = index === undefined ? token[0]! : text(values[Number(index)]);
+    checkLength((length += part.length));
+    return part;
   });
 }
 
@@ -66,11 +80,11 @@ function guid(...values: unknown[]): string {
 const base64ToString = (value: unknown): string => Buffer.from(text(value), 'base64').toString();
 
 export const FUNCTIONS: Record<string, ArmFunction> = {
-  concat: (...values) => (values.every(Array.isArray) ? values.flat() : values.map(text).join('')),
+  concat: (...values) => (values.every(Array.isArray) ? values.flat() : joined(values, '')),
   format,
   split,
-  join: (values, delimiter) => list(values).map(text).join(text(delimiter)),
-  replace: (value, from, to) => text(value).split(text(from)).join(text(to)),
+  join: (values, delimiter) => joined(list(values), text(delimiter)),
+  replace: (value, from, to) => joined(text(value).split(text(from)), text(to)),
   substring: (value, start = 0, count = text(value).length) =>
     text(value).slice(integer(start), integer(start) + integer(count)),
   trim: (value) => text(value).trim(),
