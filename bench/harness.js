@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { Project } from '../test/support/project.js';
 
-/** Numeric flags, by their defaults. */
+/** Flags by their defaults, which also say whether each is a number. */
 export function flags(defaults) {
   const options = Object.fromEntries(
     Object.entries(defaults).map(([name, value]) => [name, { type: 'string', default: `${value}` }]),
   );
   return Object.fromEntries(
-    Object.entries(parseArgs({ options }).values).map(([name, value]) => [name, Number(value)]),
+    Object.entries(parseArgs({ options }).values).map(([name, value]) => [name, defaults[name].constructor(value)]),
   );
 }
 

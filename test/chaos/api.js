@@ -3,6 +3,7 @@ import { reply, serve } from '../support/api.js';
 import { PAGING } from './feed.js';
 
 const FAULT_SHARE = 0.04;
+const TOO_DEEP = reply(400, 'the offset is too large');
 
 const FAULTS = {
   throttled: () => reply(429, '', { 'retry-after': '1' }),
@@ -28,12 +29,14 @@ export async function faultyApi(t, feeds, random) {
       return [{ access_token: token, expires_in: 3600 }];
     }
     if (!(expiries.get(headers.authorization) > Date.now())) return undefined;
-    return PAGING[path.split('/').at(-1)].answer(feeds.get(path), query, api.url + url);
+    const feed = feeds.get(decodeURIComponent(path));
+    return query.at >= feed.cap ? [TOO_DEEP] : PAGING[path.split('/').at(-1)].answer(feed, query, api.url + url);
   }
 
   const api = await serve(t, (call, response) => {
     const [json, headers] = answer(call) ?? [];
     if (!json) return (note('expired token'), reply(401));
+    if (json === TOO_DEEP) return (note('offset cap'), json);
     const body = Buffer.from(JSON.stringify(json));
     if (random.share() >= FAULT_SHARE) return reply(200, body, headers);
     const fault = random.pick(Object.keys(FAULTS));

@@ -3,13 +3,14 @@ import { span } from '../support/api.js';
 
 const PAGE = 100;
 
-/** Events `0…count` lie evenly in `ranges`, half in each if there are two. One in twenty shows late. */
+/** Events `0…count` lie evenly in `ranges`, the same number in each. One in twenty shows late. */
 export class Feed {
   /** Ids that the API hides or doubles, to show that the audit notices. */
   planted = {};
 
-  constructor({ count, ranges, latestMs }) {
-    Object.assign(this, { count, ranges, latestMs });
+  /** The API refuses an offset of `cap` or more. */
+  constructor({ count, ranges, latestMs, cap, target }) {
+    Object.assign(this, { count, ranges, latestMs, cap, target });
   }
 
   timeOf(id) {

@@ -1,11 +1,11 @@
-// `npm run chaos -- [--seed=N] [--kills=N] [--events=N] [--plant=1]`
+// `npm run chaos -- [--seed=N] [--kills=N] [--events=N] [--hosts=2] [--from=CHECKOUT] [--plant=1]`
 import { writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { flags, inProject, report, whole } from '../../bench/harness.js';
 import { chaos } from './chaos.js';
 
-const options = flags({ seed: 1, kills: 110, events: 1_000_000, plant: 0 });
+const options = flags({ seed: 1, kills: 110, events: 1_000_000, hosts: 1, from: '', plant: 0 });
 const listed = (counts) =>
   Object.entries(counts)
     .map(([name, count]) => `${name} ${whole(count)}`)
@@ -19,6 +19,8 @@ report(`blows: ${listed(found.blows)}`);
 report(`faults: ${listed(found.faults)}`);
 for (const kind of ['lost', 'repeated'])
   report(`${kind}: ${whole(found[kind].length)} ${found[kind].slice(0, 10).join(' ')}`, found[kind].length === 0);
+report(`repeated where that is allowed: ${whole(found.repeatsAllowed)}`);
+for (const row of found.behind) report(`never caught up: ${JSON.stringify(row)}`, false);
 if (process.exitCode) {
   const file = join(tmpdir(), `pollard-chaos-${options.seed}.log`);
   writeFileSync(file, found.log, { mode: 0o600 });

@@ -21,12 +21,13 @@ export async function eventually(ask, seconds = 60) {
 }
 
 export class Project extends Folder {
+  bin = BIN;
   env = {};
   #processes = [];
 
   /** Starts a command. Its `stdout` and `stderr` grow as it runs, and `exited` resolves when it ends. */
   spawn(...args) {
-    const child = spawn(process.execPath, [BIN, ...args], { cwd: this.dir, env: { ...process.env, ...this.env } });
+    const child = spawn(process.execPath, [this.bin, ...args], { cwd: this.dir, env: { ...process.env, ...this.env } });
     const running = { pid: child.pid, stdin: child.stdin, stdout: '', stderr: '' };
     child.stdout.setEncoding('utf8').on('data', (text) => (running.stdout += text));
     child.stderr.setEncoding('utf8').on('data', (text) => (running.stderr += text));
