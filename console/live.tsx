@@ -1,6 +1,6 @@
 // Keeps a page's figures current, and says so when they are not.
 import { createContext, type ComponentChildren, type VNode } from 'preact';
-import { useContext, useEffect, useLayoutEffect, useState } from 'preact/hooks';
+import { useContext, useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../src/model/failure.js';
 import { Refusal, type Api, type Me } from './api.js';
 import { duration, moment } from './format.js';
@@ -66,6 +66,9 @@ export function Dated({ news, children }: { news: News<unknown>; children?: Comp
     return () => clearInterval(timer);
   }, []);
   const { shownAt, heardAt, error } = news;
+  // While it is held, the page is not drawn again, since even "9 s ago" would change under the selection.
+  const shown = useRef(children);
+  if (shownAt === heardAt) shown.current = children;
   const why = error === undefined ? 'Pollard does not answer.' : messageOf(error);
   if (shownAt === undefined || heardAt === undefined)
     return error === undefined ? (
@@ -85,7 +88,7 @@ export function Dated({ news, children }: { news: News<unknown>; children?: Comp
           {!(error instanceof Refusal) && 'What follows may no longer be true.'}
         </p>
       )}
-      <div class={isStale ? 'page stale' : 'page'}>{children}</div>
+      <div class={isStale ? 'page stale' : 'page'}>{shown.current}</div>
       <p class={shownAt < heardAt ? 'dateline held' : 'dateline'}>
         {shownAt < heardAt && 'Paused while text is selected. '}
         As of {moment(shownAt)} UTC{isStale && `, ${duration((now - shownAt) / 1000)} ago`}

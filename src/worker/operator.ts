@@ -72,6 +72,8 @@ export class Operator {
       const ranges = Object.fromEntries(own.map((row) => [row.connector, rangesOf(row)]));
       const order: ReplayOrder = { ranges, concurrency: DEFAULT_CONCURRENCY, intervalMs: DEFAULT_REPLAY_INTERVAL_MS };
       const previews = previewReplay(device, order);
+      // Only what can be read now, or a range that ends in the future would keep it waiting.
+      order.ranges = Object.fromEntries(previews.map((preview) => [preview.connector, preview.ranges]));
       const earlier = await findDevice(this.session, replayDeviceOf(found.name));
       const before = earlier ? await connectorsOf(this.session, [withOnly(earlier, own)]) : [];
 
