@@ -54,7 +54,7 @@ test('operating two customers', async (t) => {
       '/coverage?from=-1h&format=csv',
       '/overview',
       '/devices',
-      '/device/1',
+      '/device/saas',
       '/metrics',
     ]) {
       const { status, body } = await as('north', 'GET', path);
@@ -78,7 +78,7 @@ test('operating two customers', async (t) => {
         assert.match(answer.body.error, /only for the tenant north/);
       }
     }
-    const signalled = await as('north', 'POST', '/device/1/enable');
+    const signalled = await as('north', 'POST', '/device/saas/enable');
     assert.deepEqual(
       signalled.body.map(({ device }) => device),
       ['saas@north'],
@@ -175,7 +175,7 @@ test('operating two customers', async (t) => {
       .map((line) => JSON.parse(line));
     const lines = log.map(({ who, via, what, outcome }) => `${via === 'cli' ? 'cli' : who}: ${what}: ${outcome}`);
     for (const line of [
-      'customer: POST /device/1/enable: done',
+      'customer: POST /device/saas/enable: done',
       'customer: POST /actions/disable {"selectors":["saas@south"]}: refused',
       'cli: pollard cursor saas@north/audit --set-token=***: done',
     ])

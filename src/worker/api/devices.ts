@@ -19,7 +19,7 @@ function json(context: Context, value: unknown): Response {
 }
 
 export function deviceRoutes(session: Session): Hono<Api> {
-  /** A device is named by its id, or by its name. All the tenants of a device have its id. */
+  /** A device is named by its id, or by its name. Each tenant has an id of its own, and their device's name stands for all. */
   async function namedBy(context: Context<Api>): Promise<FoundDevice[]> {
     const { caller } = context.var;
     const id = context.req.param('id') ?? '';
