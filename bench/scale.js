@@ -1,9 +1,9 @@
 // Many quiet connectors on the embedded server: the polls made, memory, CPU, `status`, history and Cloud actions.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Client, Connection } from '@temporalio/client';
 import { serve, span } from '../test/support/api.js';
 import { ccfDevice, poller, SINCE_UNTIL } from '../test/support/configs.js';
 import { eventually } from '../test/support/project.js';
-import { withClient } from '../test/support/temporal.js';
 import { cpuMilliseconds, flags, inProject, peakMegabytes, report, whole } from './harness.js';
 import { costOf, watcherActionsAMonth } from './history.js';
 
@@ -55,9 +55,9 @@ await inProject(async (project, t) => {
   const memory = peakMegabytes(run.pid);
   // The last ones, since a worker takes no watch until enough connectors have asked for one.
   const sample = [...lastPolled.keys()].slice(-SAMPLED).map((path) => path.replace(/\/(\d+)\//, 'connector/d$1/c'));
-  const [cost, shared] = await withClient(address, (client) =>
-    Promise.all([costOf(client, sample), watcherActionsAMonth(client)]),
-  );
+  const client = new Client({ connection: await Connection.connect({ address }) });
+  const [cost, shared] = await Promise.all([costOf(client, sample), watcherActionsAMonth(client)]);
+  await client.connection.close();
 
   report(`${whole(connectors)} connectors every ${interval} s, for ${seconds} s`);
   const [workerStart, serverStart] = startCpu.map((ms) => whole(ms / connectors));
