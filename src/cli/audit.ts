@@ -6,7 +6,7 @@ import { recordChange, type AuditEntry } from '../control/audit.js';
 import { messageOf } from '../model/failure.js';
 import { MASK } from '../model/secrets.js';
 
-/** These may last for days, and end by a kill, so they are recorded as they begin. */
+/** These may last for days, and end by a kill, so they are recorded as they begin: see `auditBegun`. */
 const LONG = ['run', 'replay', 'job run'];
 const BRIEF = [
   'start',
@@ -23,6 +23,14 @@ const BRIEF = [
   'dead-letters drop',
   'dead-letters allow',
 ];
+
+let onBegun: (() => void) | undefined;
+
+/** The command has read its input and reached Temporal. One that fails before that has changed nothing. */
+export function auditBegun(): void {
+  onBegun?.();
+  onBegun = undefined;
+}
 
 export function audit(command: Command): void {
   const name = command.parent?.parent ? `${command.parent.name()} ${command.name()}` : command.name();
@@ -42,7 +50,7 @@ export function audit(command: Command): void {
   const atExit = (code: number): void => {
     if (code === 0 || existsSync(dataDir)) record(code === 0 ? 'done' : 'failed');
   };
-  if (LONG.includes(name) && existsSync(command.args[0] ?? '')) record('begun');
+  if (LONG.includes(name)) onBegun = () => record('begun');
   else if (BRIEF.includes(name)) process.once('exit', atExit);
 }
 

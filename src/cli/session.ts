@@ -2,6 +2,7 @@
 import type { ServerUse } from '../worker/embedded/data-dir.js';
 import type { Session, SessionOptions } from '../worker/session.js';
 import type { RunningWorker, WorkerHooks } from '../worker/worker.js';
+import { auditBegun } from './audit.js';
 import type { HttpFlags } from './options.js';
 
 /** gRPC's DEADLINE_EXCEEDED and UNAVAILABLE. */
@@ -16,6 +17,7 @@ export async function withSession<Result>(
   const { openSession } = await import('../worker/session.js');
   const session = await openSession(options, use);
   try {
+    auditBegun();
     return await work(session);
   } finally {
     await session.close();

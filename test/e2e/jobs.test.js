@@ -65,7 +65,7 @@ test('runs registered jobs by cron and over HTTP, one run at a time, until the f
 
   const session = await openSession({ dataDir: project.dataDir }, 'brief');
   const app = new Hono()
-    .use((context, next) => (context.set('roles', [context.req.query('role')]), next()))
+    .use((context, next) => (context.set('caller', { scope: 'none', roles: [context.req.query('role')] }), next()))
     .route('/', jobRoutes(session));
   const server = listen({ fetch: app.fetch, hostname: '127.0.0.1', port: 0 });
   t.after(() => (server.close().closeAllConnections(), session.close()));

@@ -26,7 +26,7 @@ test('every workflow type has a recorded history, and each history replays', asy
     ({ history }) => history.events[0].workflowExecutionStartedEventAttributes.workflowType.name,
   );
   // They are in no release yet.
-  assert.deepEqual([...new Set([...types, 'configPart', 'watcher'])].sort(), Object.keys(workflows));
+  assert.deepEqual([...new Set([...types, 'alerts', 'configPart', 'watcher'])].sort(), Object.keys(workflows));
 
   const options = { workflowBundle: { codePath: WORKFLOW_BUNDLE } };
   for await (const { workflowId, error } of Worker.runReplayHistories(options, histories))

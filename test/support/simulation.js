@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { reportOf } from '#pollard/activities/failures';
 import { Fetcher } from '#pollard/activities/fetcher';
+import { Recorder } from '#pollard/activities/recorder';
 import { resendAll } from '#pollard/cli/resend';
 import { Keyring } from '#pollard/config/keyring';
 import { loadConfig } from '#pollard/config/load';
@@ -30,7 +31,10 @@ export class Simulation {
     t.after(() => connections.close().then(() => keys.close()));
     simulation.keyring = new Keyring('the key of a simulation');
     const { keyring } = simulation;
+    const recorder = new Recorder({ dataDir: folder.dataDir, keyring, warn: assert.fail });
+    t.after(() => recorder.close());
     simulation.fetcher = new Fetcher({
+      recorder,
       ...localServices(),
       keyring,
       store,

@@ -69,7 +69,7 @@ test('a key expires after dedupe_ttl, and leaves the store', async (t) => {
   assert.equal((await deliver(numbered(0, 2))).events, 2);
   t.mock.timers.tick(2 * HOUR);
   assert.equal((await deliver(numbered(2, 5))).events, 3);
-  assert.deepEqual([rowsIn(store, 'keys'), rowsIn(store, 'segment_blocks')], [3, 0]);
+  assert.deepEqual([rowsIn(store, 'keys'), rowsIn(store, 'segment_blocks')], [0, 0]);
 });
 
 test('a key never expires while a snapshot still shows its event, even across a long outage', async (t) => {

@@ -169,7 +169,7 @@ test('validate names unknown processors, pipelines and targets, cycles and bad c
       { name: 'a', processors: [{ renam: {} }, { pipeline: { name: 'b' } }, { drop: { if: 'n >' } }] },
       { name: 'b', processors: [{ pipeline: { name: 'a' } }, { gsub: { field: 'x', pattern: '(', replacement: '' } }] },
     ],
-    targets: [fileTarget('out'), { name: 'queue', type: 'kafka' }],
+    targets: [fileTarget('out'), { name: 'queue', type: 'pigeon' }],
     routes: [{ name: 'r', targets: ['uot'] }],
   });
   const expected = [
@@ -177,7 +177,7 @@ test('validate names unknown processors, pipelines and targets, cycles and bad c
     /cycle of pipelines: a → b → a/,
     /drop\.if is not a valid condition/,
     /pattern is not a regular expression/,
-    /"kafka" is not known/,
+    /"pigeon" is not known/,
     /route "r": targets\[0\] "uot" is not known/,
     /pipelines\[0\] "nope" is not known/,
   ];
