@@ -1,4 +1,5 @@
 // A Temporal server and two workers, and the blows that they take.
+import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '../support/project.js';
@@ -19,7 +20,9 @@ export async function startVictims(t, project, random, { hosts }) {
   async function startWorker(index) {
     const worker = (workers[index] = project.spawn('worker', '--data-dir', `host-${index % hosts}`));
     logs.push(worker);
-    await eventually(() => worker.stderr.includes('Working'), 180);
+    let hasEnded = false;
+    worker.exited.then(() => (hasEnded = true));
+    await eventually(() => worker.stderr.includes('Working') || (hasEnded && assert.fail(worker.stderr)), 180);
   }
 
   async function killWorker(index, meanwhile) {

@@ -1,0 +1,19 @@
+import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
+import test from 'node:test';
+import { promisify } from 'node:util';
+import { Folder } from '../support/folder.js';
+
+const OPEN_IN_STEP = `
+  const [, store, dir, start] = process.argv;
+  const { LocalStore } = await import(store);
+  for (let nth = 0; nth < 40; nth++) {
+    while (Date.now() < Number(start) + nth * 40);
+    new LocalStore(dir + '/' + nth).close();
+  }`;
+
+test('two processes can make the same new store at the same moment', async (t) => {
+  const args = [import.meta.resolve('#pollard/delivery/store/local'), new Folder(t).dir, `${Date.now() + 500}`];
+  const open = () => promisify(execFile)(process.execPath, ['--input-type=module', '-e', OPEN_IN_STEP, ...args]);
+  await assert.doesNotReject(Promise.all([open(), open()]));
+});
