@@ -15,13 +15,13 @@ await inProject(async (project) => {
     await eventually(() => api.page() >= pages * share - 1, 1800);
     return { time: performance.now(), megabytes: peakMegabytes(run.pid) };
   };
-  const [early, late, end] = [await reach(0.1), await reach(0.9), await reach(1)];
-  const lastRate = (keys * 100) / (end.time - late.time);
+  const [start, early, late, end] = [await reach(1 / pages), await reach(0.1), await reach(0.9), await reach(1)];
+  const [firstRate, lastRate] = [early.time - start.time, end.time - late.time].map((ms) => (keys * 100) / ms);
   report(
-    `${whole(keys)} keys: ${whole(api.rate())} events/s, ${whole(lastRate)} in the last tenth`,
-    api.rate() >= 40_000,
+    `${whole(keys)} keys: ${whole(api.rate())} events/s, ${whole(firstRate)} in the first tenth and ${whole(lastRate)} in the last`,
+    lastRate >= 0.8 * firstRate,
   );
   const memory = `${whole(early.megabytes)} MB after a tenth, ${whole(end.megabytes)} MB at the end`;
-  report(`peak memory: ${memory}`, end.megabytes < early.megabytes * 1.25);
+  report(`peak memory: ${memory}`, end.megabytes < 500);
   report(`store: ${whole(bytesUnder(project.dataDir, /^store\.db/) / keys)} bytes a key`);
 }).finally(api.close);

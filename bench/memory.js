@@ -18,5 +18,5 @@ async function peakFor(count) {
 const [small, large] = [await peakFor(events / 10), await peakFor(events)];
 report(
   `peak memory: ${whole(small)} MB for ${whole(events / 10)} events, ${whole(large)} MB for ${whole(events)}`,
-  large < small * 1.25,
+  large < 500,
 );

@@ -6,14 +6,32 @@ import { promisify } from 'node:util';
 import { span } from '../test/support/api.js';
 import { ccfDevice, CURSOR_PAGING, poller } from '../test/support/configs.js';
 import { pagedApi } from './events.js';
-import { bytesUnder, flags, inProject, median, report, whole } from './harness.js';
+import { flags, inProject, median, report, whole } from './harness.js';
 
-const { events, rounds } = flags({ events: 300_000, rounds: 3 });
+const { events, rounds } = flags({ events: 1_000_000, rounds: 3 });
 
-const processors = [
-  { rename: { field: 'actor.login', target_field: 'user.email' } },
-  { lowercase: { field: 'user.email' } },
-  { set: { field: 'source', value: 'bench' } },
+const query = `source | project TimeGenerated = todatetime(published), Id = id, Type = ['type'],
+  User = tolower(tostring(actor.login)), Ip = tostring(client.address), Ok = outcome.result == "ALLOW", Resources = resources`;
+
+const pipelines = [
+  {
+    name: 'tidy',
+    processors: [
+      { rename: { field: 'actor.login', target_field: 'user.email' } },
+      { lowercase: { field: 'user.email' } },
+      { set: { field: 'source', value: 'bench' } },
+    ],
+  },
+  { name: 'rows', processors: [{ kql: { query } }] },
+];
+
+/** `least` is the target, as a ratio to the loop that parses and prints. */
+const WORKLOADS = [
+  { name: 'no work', least: 3 },
+  { name: 'dedupe', least: 1.5, properties: { dedupe: '$.id' } },
+  { name: 'pipeline', least: 1, entry: { pipelines: ['tidy'] } },
+  { name: 'kql', least: 1, entry: { pipelines: ['rows'] } },
+  { name: 'no work, 100 a page', least: 0, size: 100 },
 ];
 
 const bare = (mode) => (project, api, pages) =>
@@ -25,29 +43,25 @@ const bare = (mode) => (project, api, pages) =>
     join(project.dir, 'out'),
   ]);
 
-const pollard = (properties, entry) => async (project, api) => {
+const pollard = (properties, entry) => async (project, api, pages, size) => {
   const device = ccfDevice(poller(api.url, { paging: CURSOR_PAGING }), properties, entry);
-  await project.configure({ devices: [device], pipelines: [{ name: 'tidy', processors }] }).runOnce();
-  assert.ok(bytesUnder(project.dataDir, /\.ndjson$/) >= api.bytes);
+  const { stderr } = await project.configure({ devices: [device], pipelines }).runOnce();
+  assert.ok(stderr.includes(`${whole(pages * size)} events`), stderr);
 };
 
 async function rateOf(collect, size) {
-  const rates = [];
-  for (const _ of span(0, rounds)) {
-    const pages = Math.min(events / size, 1000);
-    const api = await pagedApi({ pages, size });
-    await inProject((project) => collect(project, api, pages)).finally(api.close);
-    rates.push(api.rate());
-  }
-  return median(rates);
+  const pages = Math.min(events / size, 1000);
+  const api = await pagedApi({ pages, size });
+  await inProject((project) => collect(project, api, pages, size)).finally(api.close);
+  return api.rate();
 }
 
-for (const size of [1000, 100]) {
-  const copy = await rateOf(bare('copy'), size);
-  const parse = await rateOf(bare('parse'), size);
-  const rate = await rateOf(pollard(), size);
+for (const { name, least, properties, entry, size = 1000 } of WORKLOADS) {
+  const contenders = [bare('copy'), bare('parse'), pollard(properties, entry)];
+  const rates = contenders.map(() => []);
+  for (const _ of span(0, rounds))
+    for (const [index, collect] of contenders.entries()) rates[index].push(await rateOf(collect, size));
+  const [copy, parse, rate] = rates.map(median);
   const beside = `${(rate / parse).toFixed(2)} times parsing (${whole(parse)}), ${whole((100 * rate) / copy)}% of copying (${whole(copy)})`;
-  report(`${size} a page: ${whole(rate)} events/s, ${beside}`, size !== 1000 || rate >= 2 * parse);
+  report(`${name}: ${whole(rate)} events/s, ${beside}`, rate >= least * parse);
 }
-report(`with dedupe by key: ${whole(await rateOf(pollard({ dedupe: '$.id' }), 1000))} events/s`);
-report(`with a three-processor pipeline: ${whole(await rateOf(pollard({}, { pipelines: ['tidy'] }), 1000))} events/s`);
