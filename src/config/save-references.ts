@@ -1,7 +1,6 @@
 // What a save over HTTP may refer to. It also chooses where requests go, so it can send away whatever it can name.
 import { existsSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
 import { mapStrings, textOf, type Key } from '../json/value.js';
 import { isSecretName } from '../model/secrets.js';
 import type { Scope } from '../schema/scope.js';
@@ -9,7 +8,7 @@ import { folded } from '../schema/spelling.js';
 import { DEVICE_TYPES } from '../sources/index.js';
 import type { DeviceType } from '../sources/source.js';
 import type { DeviceConfig, DeviceEntry } from './device.js';
-import { isReference, mapReferences, referencesIn, type Reference } from './reference-syntax.js';
+import { mapReferences, referencesIn, type Reference } from './reference-syntax.js';
 import { isInside, placeOf, type Store } from './stores.js';
 
 const LIST = 'POLLARD_SAVE_REFERENCES';
@@ -18,18 +17,13 @@ const OWN_VARIABLES = /^((POLLARD|TEMPORAL)_.*|(HTTPS?|GRPC)_PROXY)$/i;
 
 /** Something on the workers that a device names. */
 interface Wanted {
-  /** As the operator's list spells it: `env:NAME`, `secret:STORE/REF` or `file:PATH`. */
+  /** As the operator's list spells it: `env:NAME` or `secret:STORE/REF`. */
   name: string;
   file?: string;
 }
 
-interface Saver {
+interface Access {
   dataDir: string;
-  /** Its token is one customer's, for whom nothing is allowed by default. */
-  isTenant?: boolean;
-}
-
-interface Access extends Saver {
   stores: Store[];
   baseDir: string;
   tenant?: string;
@@ -39,15 +33,12 @@ interface Access extends Saver {
 export async function checkSavedReferences(
   { entry: stored, shared, spare, tenant }: DeviceConfig,
   saved: DeviceEntry,
-  saver: Saver,
+  dataDir: string,
   scope: Scope,
 ): Promise<void> {
   const { wholeReferences = false }: DeviceType = await DEVICE_TYPES[stored.type]();
   const stores = spare?.credentials.length ? spare.credentials : shared.credentials;
-  const access = { ...saver, stores, baseDir: shared.baseDir, tenant };
-  // A quota's group is a reference too: its members take each other's turns, and pause each other.
-  if (saver.isTenant && !isDeepStrictEqual(saved.quota, stored.quota))
-    scope.at('quota').error("cannot be changed with a tenant's token. Send it as it is.");
+  const access = { dataDir, stores, baseDir: shared.baseDir, tenant };
   const kept = new Set(wantedBy(stored, wholeReferences, access).map(({ name }) => name));
   for (const { path, written, ...wanted } of wantedBy(saved, wholeReferences, access)) {
     const objection = kept.has(wanted.name) ? undefined : objectionTo(wanted, access);
@@ -64,19 +55,8 @@ function wantedBy(
   mapStrings(entry.properties, (text, path) => {
     for (const reference of referencesIn(text, wholeOnly))
       all.push({ ...wantedIn(reference, access), path, written: reference.written });
-    if (!namesFile(text, path)) return;
-    const file = resolve(access.baseDir, text.trim());
-    // The text is not repeated, since it may be a key that has lost its PEM lines.
-    all.push({ name: `file:${file}`, file, path, written: 'a file' });
   });
   return all;
-}
-
-/** A certificate or a key in a `tls` block is a file, unless it is PEM text or one plain reference. */
-function namesFile(text: string, [block = '', key = '']: Key[]): boolean {
-  if (folded(String(block)) !== 'tls' || !/^(ca|cert|key)/.test(folded(String(key)))) return false;
-  const isPlainReference = isReference(text) && referencesIn(text)[0]?.written === text.trim();
-  return text.trim() !== '' && !text.includes('-----') && !isPlainReference;
 }
 
 function wantedIn({ isSecret, selector }: Reference, { stores, baseDir }: Access): Wanted {
@@ -94,9 +74,7 @@ function objectionTo(wanted: Wanted, access: Access): string | undefined {
   if (isPollardsOwn(wanted, access)) return "which is Pollard's own. A save over HTTP can never use it.";
   const list = process.env[LIST];
   const isAllowed =
-    list === undefined
-      ? !access.isTenant && !wanted.name.startsWith('file:')
-      : list.split(/[,\n]/).some((pattern) => matches(pattern.trim(), wanted.name, access.tenant));
+    list === undefined || list.split(/[,\n]/).some((pattern) => matches(pattern.trim(), wanted.name, access.tenant));
   return isAllowed ? undefined : `which a save over HTTP may use only if ${LIST} lists it.`;
 }
 
@@ -123,7 +101,7 @@ function real(path: string): string {
 /** A pattern without a kind is a variable's. `*` stands for any text, and a tenant's name only for itself. */
 function matches(pattern: string, name: string, tenant?: string): boolean {
   if (tenant === undefined && pattern.includes(TENANT)) return false;
-  const whole = /^(env|secret|file):/.test(pattern) ? pattern : `env:${pattern}`;
+  const whole = /^(env|secret):/.test(pattern) ? pattern : `env:${pattern}`;
   const parts = whole.split('*').map((part) => part.split(TENANT).join(tenant).replace(/\W/g, '\\$&'));
   return new RegExp(`^${parts.join('.*')}$`, 's').test(name);
 }

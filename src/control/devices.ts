@@ -46,15 +46,10 @@ export interface Save {
   scope: Scope;
   /** The folder of the operator's own file. Without one, the save may name no file and choose no code. */
   folder?: string;
-  /** It comes with a token that is limited to some tenants. */
-  isTenant?: boolean;
 }
 
 /** Throws a `UserError` that lists every problem. Cursors are kept. */
-export async function saveDevice(
-  cluster: Cluster,
-  { name, written, scope, folder, isTenant }: Save,
-): Promise<DeviceView> {
+export async function saveDevice(cluster: Cluster, { name, written, scope, folder }: Save): Promise<DeviceView> {
   const stored = await storedConfig(cluster, name);
   const { id, type } = stored.entry;
   const parsed = parse(savedEntry, { id, name, type, ...(written as object) }, scope);
@@ -65,7 +60,7 @@ export async function saveDevice(
       scope.at(key).error('cannot be changed by a save. Change it in the config file.');
   }
   if (folder === undefined) await refuseOperatorOnly(stored.entry, entry, scope);
-  if (folder === undefined) await checkSavedReferences(stored, entry, { dataDir: cluster.dataDir, isTenant }, scope);
+  if (folder === undefined) await checkSavedReferences(stored, entry, cluster.dataDir, scope);
   const inlined = scope.errorCount === 0 ? await withFilesInlined(entry, folder ?? '', scope) : undefined;
   if (!inlined) throw refusal(scope);
 

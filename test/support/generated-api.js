@@ -44,7 +44,7 @@ export const scenarios = fc.record({
   edits: fc.array(sometimes(pageSize), { maxLength: 4 }),
 });
 
-export const LATE_BY = 200;
+const LATE_BY = 200;
 
 /** `clock` gives the seconds since `start`. Late events are only for connectors that look back. */
 export async function generatedApi(t, scenario, start, clock) {

@@ -10,7 +10,7 @@ const textbox = (name, label, type, placeholder) => ({
   parameters: { name, label, type, placeholder },
 });
 
-export const POLLER = resource(
+const POLLER = resource(
   'dataConnectors',
   {
     connectorDefinitionName: 'AcmeAudit',
@@ -49,7 +49,7 @@ const level = {
   ],
 };
 
-export const DEFINITION = resource('dataConnectorDefinitions', {
+const DEFINITION = resource('dataConnectorDefinitions', {
   connectorUiConfig: {
     id: 'AcmeAudit',
     instructionSteps: [
@@ -71,7 +71,7 @@ const content = (contentKind, resources, parameters) => ({
   properties: { contentKind, mainTemplate: { parameters, resources } },
 });
 
-export const PACKAGE = {
+const PACKAGE = {
   resources: [
     content('DataConnector', [DEFINITION, rule()]),
     content('ResourcesDataConnector', [POLLER], { site: { defaultValue: 'site' } }),

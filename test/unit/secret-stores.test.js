@@ -192,7 +192,7 @@ test('a save over HTTP refers to nothing of Pollard, and only to what is listed 
   symlinkSync(folder.dataDir, join(folder.dir, 'link'));
   const objection = async (properties) => {
     const scope = Scope.root();
-    await checkSavedReferences(devices[0].config, { properties }, { dataDir: folder.dataDir }, scope);
+    await checkSavedReferences(devices[0].config, { properties }, folder.dataDir, scope);
     return /Pollard's own|lists it/.exec(scope.problems[0]?.message)?.[0];
   };
   const check = async (expected, ...keys) => {
@@ -203,14 +203,12 @@ test('a save over HTTP refers to nothing of Pollard, and only to what is listed 
   const ownFiles = ['.pollard/key', '{}/../.pollard/api-token', 'link/key', 'sink'];
   await check("Pollard's own", ...own, ...ownFiles.map((ref) => `$secret{store=files,ref=${ref}}`));
   await check(undefined, '${OTHER}', '$secret{store=vault,ref=any#key}', '$secret{ref=okta}');
-  assert.equal(await objection({ TLS: { key_file: 'client.key' } }), 'lists it');
 
-  const list = `OKTA_*, POLLARD_*, secret:vault/acme/*, secret:files/acme/*, file:${folder.dir}/*.key`;
+  const list = `OKTA_*, POLLARD_*, secret:vault/acme/*, secret:files/acme/*`;
   withEnv(t, { POLLARD_SAVE_REFERENCES: list });
   await check(undefined, '${KEPT}', '${OKTA_A}', '$secret{store=vault,ref=acme/okta#key}', '$secret{ref=acme/a}');
   await check('lists it', '${OTHER}', '$secret{store=vault,ref=globex/okta}', '$secret{ref=acme/../globex/a}');
   await check("Pollard's own", '${POLLARD_KEY}');
-  assert.equal(await objection({ tls: { key: 'client.key' } }), undefined);
 });
 
 test('a device that starts while its store is down keeps its targets', async (t) => {
@@ -230,18 +228,14 @@ test('a device that starts while its store is down keeps its targets', async (t)
   assert.deepEqual(config.shared.targets, targets);
 });
 
-test("a tenant's token may name only what is listed for that tenant, and leaves its quota alone", async (t) => {
-  const quota = { rate: 1, group: 'vendor' };
-  const device = { ...keyed('literal'), quota, tenants: [{ name: 'acme' }] };
+test("a save of a tenant may name what is listed for that tenant, and not another's", async (t) => {
+  const device = { ...keyed('literal'), tenants: [{ name: 'acme' }] };
   const { devices, folder } = await load(t, { devices: [device], credentials: [{ name: 'files', type: 'local' }] });
-  const problemsOf = async (key, entry = { quota }) => {
+  const problemsOf = async (key) => {
     const scope = Scope.root();
-    const saver = { dataDir: folder.dataDir, isTenant: true };
-    await checkSavedReferences(devices[0].config, { ...entry, properties: { key } }, saver, scope);
+    await checkSavedReferences(devices[0].config, { properties: { key } }, folder.dataDir, scope);
     return scope.problems.map(({ message }) => message).join();
   };
-  assert.match(await problemsOf('$secret{ref=acme/okta}'), /only if POLLARD_SAVE_REFERENCES lists it/);
-  assert.match(await problemsOf('literal', {}), /quota cannot be changed/);
   withEnv(t, { POLLARD_SAVE_REFERENCES: 'secret:files/{{_ingest.tenant}}/*' });
   assert.equal(await problemsOf('$secret{ref=acme/okta}'), '');
   assert.match(await problemsOf('$secret{ref=globex/okta}'), /lists it/);

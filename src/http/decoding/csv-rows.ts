@@ -3,7 +3,7 @@ import { pipeline, Readable } from 'node:stream';
 import { CsvError, parse, type Options } from 'csv-parse';
 import { MEGABYTE } from '../client.js';
 
-export const MAX_ROW_MB = 16;
+const MAX_ROW_MB = 16;
 const ROWS_AT_A_TIME = 1000;
 
 export interface CsvRow {

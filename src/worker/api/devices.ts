@@ -60,8 +60,7 @@ export function deviceRoutes(session: Session): Hono<Api> {
     .put('/device/:id', async (context) => {
       const written = parseContainer(await context.req.text());
       if (!isObject(written)) throw new UserError('The body must be a device, as a JSON object.');
-      const isTenant = context.var.caller.tenants !== undefined;
-      const save = { name: await nameOf(context), written, scope: Scope.root(), isTenant };
+      const save = { name: await nameOf(context), written, scope: Scope.root() };
       return json(context, await saveDevice(session, save));
     });
 

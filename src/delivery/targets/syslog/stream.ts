@@ -8,7 +8,7 @@ const LINE_FEED = Buffer.from('\n');
 const LEAST_LINGER_MS = 10;
 const MOST_LINGER_MS = 1000;
 
-export const FRAMINGS = {
+const FRAMINGS = {
   octet: (message: Buffer) => [Buffer.from(`${message.length} `), message],
   // An event is JSON on one line, so its own line breaks are escaped.
   newline: (message: Buffer) => [message, LINE_FEED],

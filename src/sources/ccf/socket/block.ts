@@ -8,7 +8,7 @@ import { stepBlock, type StepBlock } from '../blocks/step.js';
 /** What a stream has no use for. */
 const { request: _, ...PLAIN } = stepBlock.parse({ request: { apiEndpoint: 'https://example.com' } });
 
-export const socketKeys = z.object({
+const socketKeys = z.object({
   apiEndpoint: z
     .string()
     .trim()
