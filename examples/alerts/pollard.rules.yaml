@@ -29,3 +29,16 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.device }}/{{ $labels.connector }} has new dead letters in the data dir.'
+
+      - alert: PollardNewGap
+        expr: max by (device, connector) (pollard_gaps - (pollard_gaps offset 1h or 0 * pollard_gaps)) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.device }}/{{ $labels.connector }} has a new gap. `pollard coverage` shows it.'
+
+      - alert: PollardDiscarded
+        expr: max by (device, connector) (increase(pollard_discarded_total[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: 'A target of {{ $labels.device }}/{{ $labels.connector }} has thrown events away.'

@@ -14,6 +14,8 @@ export interface ConnectorCoverage extends Coverage {
   filled: Gap[];
   /** Events of collected ranges that have not reached a target. */
   openDeadLetters: number;
+  /** The devices that have read for it, each of which keeps its own dead letters: the live one, and its replays. */
+  readers: string[];
 }
 
 /** With `range`, only what lies in it, and all of it that is not collected counts as missing. */
@@ -23,16 +25,20 @@ export async function findCoverage(cluster: Cluster, selector?: string, range?: 
     countOpenLetters(cluster.dataDir, range),
   ]);
   const tenants = new Map(connectors.map((found) => [keyOf(found), found.tenant]));
+  const readers = new Map<string, Set<string>>();
+  for (const found of connectors) readers.set(keyOf(found), (readers.get(keyOf(found)) ?? new Set()).add(found.device));
   const live = new Map(connectors.map(({ device, member, memo }) => [`${device}/${member.name}`, memo?.coverage.gaps]));
   return Array.from(mergedCoverage(connectors), ([key, coverage]) => {
     const { device, connector = '' } = parseSelector(key);
+    const own = [...readers.get(key)!.add(device)];
     return {
       device,
       tenant: tenants.get(key) ?? null,
       connector,
       ...within(coverage, range),
       filled: coverage.gaps.reduce<Gap[]>(withoutRange, live.get(key) ?? []),
-      openDeadLetters: letters(device, connector).count,
+      openDeadLetters: own.reduce((sum, reader) => sum + letters(reader, connector).count, 0),
+      readers: own,
     };
   });
 }

@@ -56,7 +56,10 @@ export async function reportOn(
         periods,
         slots.map(({ start, events: count }) => ({ time: start, count })),
       );
-      const letters = sumsBy(periods, lettersOf(row.device, row.connector));
+      const letters = sumsBy(
+        periods,
+        row.readers.flatMap((reader) => lettersOf(reader, row.connector)).sort((a, b) => a.time - b.time),
+      );
       const oldest = Date.now() - KEPT_MS[HOUR]!;
       const counted = periods.map((period, index) => ({
         ...period,

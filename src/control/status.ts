@@ -1,7 +1,7 @@
 import { messageIn } from '../activities/failures.js';
 import type { Waited } from '../http/quotas/ledger.js';
 import { connectionOf, type ConnectionStatus } from '../model/connection.js';
-import { doubtsIn, withoutRange, type Gap } from '../model/coverage.js';
+import { withoutRange, type Gap } from '../model/coverage.js';
 import {
   diagnose,
   doubtStall,
@@ -30,6 +30,8 @@ export interface Status {
   tenant: string | null;
   tags: string[];
   connector: string;
+  /** Of a replay, the live device. */
+  replayOf: string | null;
   state: ConnectorState;
   connection: ConnectionStatus | null;
   cursor: string | null;
@@ -43,6 +45,8 @@ export interface Status {
   /** Those in this host's data dir that have been neither resent nor dropped, and how many of them fail a check. */
   openDeadLetters: number;
   newDeadLetters: number;
+  /** How many gaps its coverage has that no replay has made good. */
+  gaps: number;
   /** All the time that it has spent waiting for its quota. */
   quotaWaitSeconds: number;
   lastSuccessAt: string | null;
@@ -59,8 +63,8 @@ export interface Status {
 interface Background {
   now: number;
   areWorkersThere: boolean;
-  /** Its gaps in doubt that no replay has made good. */
-  doubts: Gap[];
+  /** Those that no replay has made good. */
+  gaps?: Gap[];
   letters?: OpenLetters;
   waited?: Waited;
 }
@@ -70,31 +74,34 @@ type Trouble = Stall & { isBlip?: boolean };
 
 export async function findStatus(cluster: Cluster, selector?: Selector): Promise<Status[]> {
   const devices = await selectDevices(cluster, selector);
-  const rows = await statusOfAll(cluster, await connectorsOf(cluster, devices));
+  const rows = await statusOfAll(cluster, await connectorsOf(cluster, devices), { areAll: !selector?.length });
   return [...rows, ...devices.flatMap((device) => deviceRow(device, cluster) ?? [])];
 }
 
-/** `haveAnswered` is for connectors that were read when they had just polled, however long ago that is by now. */
+/**
+ * `haveAnswered` is for connectors that were read when they had just polled, however long ago that is by now. Unless
+ * they `areAll`, the others are read too where a replay may have filled a gap.
+ */
 export async function statusOfAll(
   cluster: Cluster,
   connectors: FoundConnector[],
-  haveAnswered = false,
+  { haveAnswered = false, areAll = false } = {},
 ): Promise<Status[]> {
-  const doubtsOf = ({ memo }: FoundConnector): Gap[] => (memo ? doubtsIn(memo.coverage) : []);
+  const gapsOf = ({ memo }: FoundConnector): Gap[] => memo?.coverage.gaps ?? [];
   const [areWorkersThere, letters, waits, all] = await Promise.all([
     hasWorkers(cluster),
     countOpenLetters(cluster.dataDir),
     findQuotaWaits(cluster.dataDir),
-    connectors.some((found) => doubtsOf(found).length > 0) ? findConnectors(cluster) : [],
+    connectors.every((found) => gapsOf(found).length === 0) ? [] : areAll ? connectors : findConnectors(cluster),
   ]);
   const coverage = mergedCoverage(all);
   return connectors.map((found) => {
-    const doubts = (coverage.get(keyOf(found))?.collected ?? []).reduce(withoutRange, doubtsOf(found));
+    const gaps = (coverage.get(keyOf(found))?.collected ?? []).reduce(withoutRange, gapsOf(found));
     const now = haveAnswered ? Math.min(found.memo?.dueAt ?? Infinity, Date.now()) : Date.now();
     return statusOf(found, cluster, {
       now,
       areWorkersThere,
-      doubts,
+      gaps,
       letters: letters(found.device, found.member.name),
       waited: waits(found.device, found.member.name),
     });
@@ -125,13 +132,15 @@ function deviceRow(device: FoundDevice, cluster: Cluster): Status | undefined {
 function statusOf(
   found: FoundConnector,
   cluster: Cluster,
-  { now, areWorkersThere, doubts, letters, waited }: Background,
+  { now, areWorkersThere, gaps = [], letters, waited }: Background,
 ): Status {
   const { device, file, member, memo } = found;
   const suggest = new Suggestions(`${device}/${member.name}`, file, cluster.flags);
   const abandoned = member.removed ? undefined : abandonment(found, areWorkersThere, suggest, now);
   const failed = memo?.failure ? stallOf(memo.failure, suggest, cluster) : memo && retryOf(memo, suggest, cluster, now);
   const waiting = longWait(found, now);
+  // One that nothing can make good would otherwise fail the connector for ever.
+  const doubts = gaps.filter(({ doubt, to }) => doubt && (!doubt.isFinal || to === memo?.cursor));
   const troubles: (Trouble | false | undefined)[] = [
     abandoned && failed && { ...abandoned, nextStep: `${abandoned.nextStep} Before that: ${failed.message}` },
     abandoned,
@@ -142,7 +151,7 @@ function statusOf(
     silence(found, suggest, now),
   ];
   const present = troubles.filter((trouble) => !!trouble);
-  return rowOf(found, cluster, present.find(({ isBlip }) => !isBlip) ?? present[0], { letters, waited });
+  return rowOf(found, cluster, present.find(({ isBlip }) => !isBlip) ?? present[0], { gaps, letters, waited });
 }
 
 function retryOf(
@@ -172,7 +181,7 @@ function rowOf(
   { device, tenant, tags = [], member, memo, workflowId, execution }: FoundConnector,
   cluster: Cluster,
   stall?: Trouble,
-  { letters, waited }: Pick<Background, 'letters' | 'waited'> = {},
+  { gaps = [], letters, waited }: Pick<Background, 'gaps' | 'letters' | 'waited'> = {},
 ): Status {
   const iso = (time: number | null = null): string | null => (time === null ? null : isoTime(time));
   const { state = 'running', cursor = null, counts } = memo ?? {};
@@ -181,6 +190,7 @@ function rowOf(
     tenant: tenant ?? null,
     tags,
     connector: member.name,
+    replayOf: memo?.replayOf ?? null,
     state: stall && !stall.isBlip && (state === 'running' || state === 'done') ? 'failing' : state,
     connection: stall?.cause === 'worker' ? null : connectionOf(memo, Date.now()),
     cursor: iso(cursor),
@@ -193,6 +203,7 @@ function rowOf(
     deadLetters: counts?.deadLetters ?? 0,
     openDeadLetters: letters?.count ?? 0,
     newDeadLetters: letters?.recent ?? 0,
+    gaps: gaps.length,
     quotaWaitSeconds: Math.round((waited?.ms ?? 0) / SECOND),
     lastSuccessAt: iso(memo?.lastSuccessAt),
     lastEventAt: iso(memo?.lastEventAt),

@@ -38,6 +38,8 @@ export interface Verification {
   range: Window;
   /** The connector's row, if it has ever run. */
   status?: Status;
+  /** Those of all replays, which share its dedupe keys and keep dead letters of their own. */
+  replays?: Status[];
   keys: KeyStore;
   dataDir: string;
   http: HttpContext;
@@ -66,9 +68,12 @@ export async function verify(order: Verification): Promise<Verdict> {
   }
   order.onProgress(1, tally.found);
   const { found, unseen, keyless } = tally;
-  const letters = (await countOpenLetters(order.dataDir, range))(device.liveName, connector.name);
+  const lettersOf = await countOpenLetters(order.dataDir, range);
+  const replays = order.replays?.filter(({ replayOf }) => replayOf === device.liveName).map((row) => row.device) ?? [];
+  const readers = [...new Set([device.liveName, ...replays])];
+  const letters = readers.reduce((sum, reader) => sum + lettersOf(reader, connector.name).count, 0);
   // An event has a letter for each target that refused it.
-  const deadLetters = Math.min(letters.count, found - unseen);
+  const deadLetters = Math.min(letters, found - unseen);
   const doubt = tally.doubt ?? (keyless > 0 ? `${counted(keyless, 'event')} of the API had no dedupe key` : null);
   const missing = unseen + deadLetters;
   return { ...head, found, missing: missing === 0 && doubt ? null : missing, deadLetters, doubt };

@@ -18,6 +18,8 @@ export interface Course {
   targetPipelines: Map<string, Step | undefined>;
   /** A target takes either a rule's rows or raw events. */
   takes: (target: string) => boolean;
+  /** Only what comes to this target counts, with all that its pipelines send on. */
+  onlyTarget?: string;
 }
 
 const NO_TARGETS: readonly string[] = [];
@@ -29,11 +31,21 @@ export class Journey {
   readonly strays: string[] = [];
   /** The route that the event is on. */
   #route?: string;
+  #hasMetOnlyTarget = false;
+  /** The failures of branches that do not count. */
+  readonly #aside: Journey['failures'] = [];
 
   constructor(
     private readonly course: Course,
     draft: Draft,
   ) {
+    this.#travel(draft);
+    // One of them has kept the event from its target.
+    if (course.onlyTarget !== undefined && !this.#hasMetOnlyTarget) this.failures.push(...this.#aside);
+  }
+
+  #travel(draft: Draft): void {
+    const { course } = this;
     if (course.pipelines && !this.#survives(draft, course.pipelines, NO_TARGETS)) return;
     for (const each of course.routes) {
       this.#route = each.name;
@@ -55,19 +67,26 @@ export class Journey {
 
   /** `passed` are the targets whose pipelines have had it. They do not run twice, so reroutes cannot loop. */
   #send(target: string, given: Draft, passed: readonly string[]): void {
+    if (target === this.course.onlyTarget) this.#hasMetOnlyTarget = true;
     const pipelines = passed.includes(target) ? undefined : this.course.targetPipelines.get(target);
     const draft = pipelines ? given.copy() : given;
     if (pipelines && !this.#survives(draft, pipelines, [...passed, target])) return;
+    if (target !== this.course.onlyTarget && !this.#counts(passed)) return;
     const { line } = draft;
     for (const copy of this.copies) if (copy.target === target && copy.line.equals(line)) return;
     this.copies.push({ target, line });
+  }
+
+  #counts(passed: readonly string[]): boolean {
+    return this.course.onlyTarget === undefined || passed.includes(this.course.onlyTarget);
   }
 
   #survives(draft: Draft, pipelines: Step, passed: readonly string[]): boolean {
     try {
       pipelines(draft);
     } catch (error) {
-      this.failures.push({ reason: messageOf(error), route: this.#route, target: passed.at(-1) });
+      const failures = this.#counts(passed) ? this.failures : this.#aside;
+      failures.push({ reason: messageOf(error), route: this.#route, target: passed.at(-1) });
       draft.fate = 'dropped';
     }
     for (const { target, draft: copy } of draft.rerouted) {

@@ -32,8 +32,8 @@ export interface Flow {
   pipelines?: Step;
   routes: Route[];
   targetPipelines: Map<string, Step | undefined>;
-  /** Events take only the route of this name. */
-  onlyRoute?: string;
+  /** In a resend: the one route that events take, and the one target of it. */
+  only?: Pick<DeadLetter, 'route' | 'target'>;
   /** What a thread compiles it from, as JSON. */
   recipe(): string;
 }
@@ -153,9 +153,9 @@ class Router {
 }
 
 /** The part of a flow that leads to the targets that `takes` is true of. */
-function courseOf({ pipelines, routes, targetPipelines, onlyRoute }: Flow, takes: Course['takes']): Course {
+function courseOf({ pipelines, routes, targetPipelines, only }: Flow, takes: Course['takes']): Course {
   const own = routes
-    .filter(({ name, targets }) => name === (onlyRoute ?? name) && (targets.length === 0 || targets.some(takes)))
+    .filter(({ name, targets }) => name === (only?.route ?? name) && (targets.length === 0 || targets.some(takes)))
     .map((each) => ({ ...each, targets: each.targets.filter(takes) }));
-  return { pipelines, routes: own, targetPipelines, takes };
+  return { pipelines, routes: own, targetPipelines, takes, onlyTarget: only?.target };
 }

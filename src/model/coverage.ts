@@ -51,7 +51,8 @@ export function withGap({ collected, gaps }: Coverage, gap: Gap): Coverage {
   const joined: Gap[] = [];
   for (const each of all.sort((a, b) => a.from - b.from)) {
     const last = joined.at(-1);
-    const isAlike = last?.to === each.from && last.cause === each.cause && last.doubt?.kind === each.doubt?.kind;
+    const isSameDoubt = last?.doubt?.kind === each.doubt?.kind && last?.doubt?.isFinal === each.doubt?.isFinal;
+    const isAlike = last?.to === each.from && last.cause === each.cause && isSameDoubt;
     joined.push(isAlike ? { ...each, from: joined.pop()!.from } : each);
   }
   return { collected, gaps: joined };

@@ -104,10 +104,13 @@ export function doubtStall(doubts: Gap[], suggest: Suggestions): Stall | undefin
   if (!latest?.doubt) return undefined;
   const others = doubts.length > 1 ? `, and in ${counted(doubts.length - 1, 'earlier range')}` : '';
   const estimate = latest.doubt.kind === 'total' ? ' If this API only estimates, set `trust_totals: false`.' : '';
+  const remedy = latest.doubt.isFinal
+    ? `but its token has moved past them, so ${suggest.on('coverage')} keeps the gap`
+    : `and ${suggest.withFile('replay', '--gaps')} reads it again`;
   return {
     cause: 'doubt',
     message: `Events may be missing in ${describeWindow(latest)} UTC${others}: ${latest.doubt.text}.`,
-    nextStep: `Polling goes on, and ${suggest.withFile('replay', '--gaps')} reads it again.${estimate}`,
+    nextStep: `Polling goes on, ${remedy}.${estimate}`,
   };
 }
 

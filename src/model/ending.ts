@@ -21,4 +21,8 @@ export interface Doubt {
   /** `total` is a stated number of events, which some APIs only estimate. */
   kind: 'total' | 'more';
   text: string;
+  /** It is about a nested step's call. */
+  isNested?: boolean;
+  /** A persistent token has moved past the call, so no later reading can make it good. */
+  isFinal?: boolean;
 }

@@ -1,5 +1,5 @@
 // What the result of one fetch means for a live connector: its window goes on, is finished, or needs a remedy.
-import { withCollected, withDoubt, withoutDoubts, withoutRange, withRange } from './coverage.js';
+import { withCollected, withDoubt, withoutRange, withRange } from './coverage.js';
 import type { FailureKind, FailureReport } from './failure.js';
 import { newPass, type FetchResult } from './pass.js';
 import type { OpenPass, Poll, Poller } from './poller.js';
@@ -123,10 +123,12 @@ function recordCoverage(poller: Poller, pass: OpenPass, { persistent, bounds }: 
   const from = Math.max(pass.expiredTo ?? pass.window.from, start);
   const window = { from, to: Math.min(pass.window.to, poller.cursor ?? from) };
   if (doubt) {
-    poller.coverage = withDoubt(poller.coverage, window, doubt);
+    const isFinal = persistent && doubt.isNested;
+    poller.coverage = withDoubt(poller.coverage, window, isFinal ? { ...doubt, isFinal } : doubt);
   } else if (persistent || bounds === 'none') {
     // This reading went on from the same token, or listed everything, so it has what an earlier one missed.
-    poller.coverage = withCollected(withoutDoubts(poller.coverage), window);
+    const open = gaps.filter((gap) => gap.doubt && !gap.doubt.isFinal).map(({ from, to }) => ({ from, to }));
+    poller.coverage = [...open, window].reduce(withCollected, poller.coverage);
   } else if (!pass.sweeping) {
     poller.coverage = withCollected(poller.coverage, window);
   } else {

@@ -10,8 +10,8 @@ const labelNames = ['device', 'connector', 'tenant'] as const;
 const seconds = (time: string | null): number | null => (time === null ? null : Date.parse(time) / SECOND);
 
 const FROM_STATUS: [name: string, help: string, value: (row: Status) => number | null][] = [
-  ['events_total', 'Events delivered.', (row) => row.events],
-  ['bytes_total', 'Bytes of the events delivered.', (row) => row.bytes],
+  ['events_total', 'Events that passed dedupe, including any that a pipeline dropped.', (row) => row.events],
+  ['bytes_total', 'Bytes of those events.', (row) => row.bytes],
   ['duplicates_dropped_total', 'Events that dedupe dropped.', (row) => row.duplicates],
   ['discarded_total', 'Events that a target threw away without saying which.', (row) => row.discarded],
   ['unconverted_values_total', 'Values that a data collection rule made null.', (row) => row.unconverted],
@@ -21,6 +21,7 @@ const FROM_STATUS: [name: string, help: string, value: (row: Status) => number |
     "Dead letters in this worker's data dir that are neither resent nor dropped.",
     (row) => row.openDeadLetters,
   ],
+  ['gaps', 'Gaps in its coverage that no replay has made good.', (row) => row.gaps],
   [
     'lag_seconds',
     'How far the cursor of a connector that is not parked is behind the present.',

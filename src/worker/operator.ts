@@ -8,7 +8,7 @@ import { connectorsOf, findDevice, type FoundDevice } from '../control/directory
 import { previewReplay } from '../control/replay.js';
 import { signalConnectors } from '../control/signals.js';
 import { startDevice } from '../control/start.js';
-import type { Status } from '../control/status.js';
+import { findStatus, type Status } from '../control/status.js';
 import { describeVerdict, verify, type Verdict } from '../control/verify.js';
 import type { Device } from '../config/device.js';
 import { resendLetters } from '../delivery/dead-letters/resend.js';
@@ -140,19 +140,20 @@ export class Operator {
   }
 
   /** `onProgress` gets each connector's share, from 0 to 1. */
-  verify(
+  async verify(
     rows: Status[],
     range: Window,
     signal: AbortSignal,
     onProgress: (row: Status, share: number) => void,
   ): Promise<Outcome[]> {
     const { keys, dataDir } = this.worker.dependencies;
+    const replays = (await findStatus(this.session)).filter(({ replayOf }) => replayOf !== null);
     return this.#byDevice(rows, async (found, own) => {
       const { device } = await this.#compiled(found);
       return pLimit(1).map(own, async (status) => {
         const connector = connectorOf(device, status.connector);
         if (!connector) return refused('The running config does not hold it.');
-        const order = { device, connector, range, status, keys, dataDir, http: this.#http(device, signal) };
+        const order = { device, connector, range, status, replays, keys, dataDir, http: this.#http(device, signal) };
         const verdict = await verify({ ...order, onProgress: (share) => onProgress(status, share) });
         onProgress(status, 1);
         return { ok: verdict.missing === 0, message: describeVerdict(verdict), verdict };

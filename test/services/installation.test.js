@@ -29,7 +29,10 @@ function assertDemoWorks(folder, dataDir, env = process.env) {
 
 test("the demo works from npm pack's tarball, on this Node and on Node 24", (t) => {
   const { dir } = new Folder(t);
-  const output = execFileSync('npm', ['pack', '--silent', '--pack-destination', dir], { cwd: ROOT, encoding: 'utf8' });
+  const output = execFileSync('npm', ['pack', '--silent', '--ignore-scripts', '--pack-destination', dir], {
+    cwd: ROOT,
+    encoding: 'utf8',
+  });
   const folder = installed(t, join(dir, output.trim().split('\n').at(-1)));
   assertDemoWorks(folder, 'this');
 

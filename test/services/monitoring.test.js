@@ -24,7 +24,7 @@ test('monitoring', async (t) => {
     const { body } = await run.ask('GET', '/metrics');
     const input = body.replace(/^(?!(# \w+ )?pollard_).*\n/gm, '');
     execFileSync('promtool', ['check', 'metrics'], { input });
-    assert.match(execFileSync('promtool', ['check', 'rules', RULES], { encoding: 'utf8' }), /4 rules found/);
+    assert.match(execFileSync('promtool', ['check', 'rules', RULES], { encoding: 'utf8' }), /6 rules found/);
     for (const [name] of readFileSync(RULES, 'utf8').matchAll(/pollard_\w+/g))
       assert.ok(input.includes(`\n${name}{`), name);
   });

@@ -185,3 +185,33 @@ test('operating two customers', async (t) => {
       assert.ok(!readFileSync(join(project.dataDir, file)).includes('hush-'), file);
   });
 });
+
+test("a replay device's dead letters count against its live connector, in coverage and in verify", async (t) => {
+  const at = Date.now() - 7_200_000;
+  const api = await serve(t, ({ query }) => ({
+    events: query.since * 1000 <= at && at < query.until * 1000 ? [{ id: 1 }] : [],
+  }));
+  const file = poller(api.url, { request: { ...SINCE_UNTIL, queryWindowInMin: 60 } });
+  const [start_date, end_date] = [at - 600_000, at + 600_000].map((time) => new Date(time).toISOString());
+  const past = { id: 2, name: 'past', type: 'ccfreplay', pipelines: ['broken'] };
+  const project = new Project(t).configure({
+    devices: [
+      ccfDevice(file, { dedupe: '$.id' }),
+      ccfDevice(file, { dedupe: '$.id', replay_of: 'saas', start_date, end_date }, past),
+    ],
+    pipelines: [{ name: 'broken', processors: [{ lowercase: { field: 'absent' } }] }],
+  });
+  await project.run('--once').exited;
+  assert.equal((await project.json('coverage', 'saas'))[0].openDeadLetters, 1);
+  const verified = await project.command(
+    'verify',
+    'pollard.yaml',
+    'saas',
+    '--from',
+    start_date,
+    '--to',
+    end_date,
+    '--json',
+  );
+  assert.equal(JSON.parse(verified.stdout)[0].missing, 1);
+});

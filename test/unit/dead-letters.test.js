@@ -3,7 +3,8 @@ import { renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { idsOf, numbered, reply, serve, span } from '../support/api.js';
-import { ccfDevice, poller, SINCE_UNTIL } from '../support/configs.js';
+import { ccfDevice, CURSOR_PAGING, poller, SINCE_UNTIL } from '../support/configs.js';
+import { fileTarget } from '../support/delivery.js';
 import { Simulation, START } from '../support/simulation.js';
 
 /** Each poll brings the next of `pages`. The target `hook` refuses what `state.refuses` names; `disk` takes all. */
@@ -108,6 +109,49 @@ test('a listed record whose detail stays 404 is a dead letter, and holds back no
   assert.deepEqual(simulation.ids.toSorted(), [0, 1, 3]);
   assert.match(simulation.deadLetters[0].reason, /404/);
   assert.equal(simulation.poller.cursor, START);
+});
+
+test('a nested call that ends short stays a gap, once a persistent token has moved past it', async (t) => {
+  const blocks = (url) => ({
+    paging: { ...CURSOR_PAGING, pagingType: 'PersistentToken' },
+    stepInfo: {
+      stepType: 'Nested',
+      nextSteps: [{ stepId: 'detail', stepPlaceholdersParsingKql: 'source | project id = parse_json(data).id' }],
+    },
+    stepCollectorConfigs: {
+      detail: {
+        request: { apiEndpoint: `${url}/detail/$id$` },
+        response: { eventsJsonPaths: ['$.events'] },
+        paging: { ...CURSOR_PAGING, hasNextFlagJsonPath: '$.more' },
+      },
+    },
+  });
+  const simulation = await reading(t, blocks, ({ path, query }) =>
+    path === '/log' ? { events: query.cursor ? [] : [{ id: 1 }], cursor: 'end' } : { events: [{ id: 2 }], more: true },
+  );
+  for (let poll = 0; poll < 3; poll++) await simulation.poll(600);
+  assert.deepEqual(
+    simulation.poller.coverage.gaps.map(({ doubt }) => doubt.isFinal),
+    [true],
+  );
+});
+
+test("a resend follows a reroute in its target's pipelines, and reaches no other target of the route", async (t) => {
+  const api = await serve(t, () => ({ events: [{ id: 1 }] }));
+  const configWith = (processor) => ({
+    devices: [ccfDevice(poller(api.url))],
+    pipelines: [{ name: 'own', processors: [processor] }],
+    targets: [{ ...fileTarget('first'), pipelines: ['own'] }, fileTarget('beside'), fileTarget('further')],
+    routes: [{ name: 'all', targets: ['first', 'beside'] }],
+  });
+  const simulation = await Simulation.of(t, configWith({ rename: { field: 'absent', target_field: 'other' } }));
+  await simulation.poll();
+  await simulation.configure(configWith({ reroute: { destination: 'further' } }));
+  assert.equal((await simulation.resend()).sent, 1);
+  assert.deepEqual(
+    ['beside', 'further'].map((name) => simulation.folder.events(name).length),
+    [1, 1],
+  );
 });
 
 test('text that is not valid in its charset is reported, and `charset` names the right one', async (t) => {

@@ -73,6 +73,7 @@ test("a report's days follow its time zone, and a name in it is no formula", asy
     collected: [],
     filled: [],
     gaps: [{ ...range, cause: 'not read' }],
+    readers: [],
   };
   const reports = await reportOn(dataDir, [row], { range, by: 'day', timezone: 'Europe/Oslo' });
   assert.deepEqual(

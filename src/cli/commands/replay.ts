@@ -207,7 +207,7 @@ async function conclude(
   const rows = await statusOfAll(
     session,
     end.flatMap(({ connectors }) => connectors),
-    true,
+    { haveAnswered: true },
   );
   let open = 0;
   for (const { device, previews } of parts) {

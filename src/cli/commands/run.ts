@@ -143,7 +143,7 @@ async function apply(
       polled.push(...(await awaitPolls(session, device, request, signal)));
     }
   }
-  const rows = await statusOfAll(session, polled, true);
+  const rows = await statusOfAll(session, polled, { haveAnswered: true });
   for (const [index, { device, connector, state, cause, lastError }] of rows.entries()) {
     if (state !== 'failing' || cause === 'silence') continue;
     // A poll that failed has said so itself.

@@ -43,12 +43,12 @@ function describe(rows: Status[], flags: string[]): string {
     events.toLocaleString('en-US'),
     ...(hasWaits ? [quotaWaitSeconds > 0 ? describeDuration(quotaWaitSeconds * SECOND) : '-'] : []),
   ]);
-  const notes = rows.flatMap(({ device, connector, lastError, warning, openDeadLetters: open }) => {
+  const notes = rows.flatMap(({ device, connector, lastError, warning, gaps, openDeadLetters: open }) => {
     const selector = `${device}/${connector}`;
-    const letters =
-      open > 0 &&
-      `${counted(open, 'open dead letter')}. See ${new Suggestions(selector, '', flags).on('dead-letters list')}.`;
-    return [lastError, letters, warning].flatMap((text) => (text ? { selector, text } : []));
+    const suggest = new Suggestions(selector, '', flags);
+    const letters = open > 0 && `${counted(open, 'open dead letter')}. See ${suggest.on('dead-letters list')}.`;
+    const missing = gaps > 0 && `${counted(gaps, 'gap')} in what it has collected. See ${suggest.on('coverage')}.`;
+    return [lastError, missing, letters, warning].flatMap((text) => (text ? { selector, text } : []));
   });
   const errors = groupedBy(notes, ({ selector, text }) => gistOf(text, selector)).map(([first, ...others]) => {
     const names = listed(others.map(({ selector }) => selector));

@@ -52,6 +52,7 @@ async function verifyAll(file: string, selector: string[], flags: Flags, command
     throw new UserError(`Cannot tell: ${dataDir} holds no dedupe keys. Name the --data-dir of the workers.`);
 
   const rows: Status[] = hasRun(flags) ? await withSession(flags, 'brief', (session) => findStatus(session)) : [];
+  const replays = rows.filter(({ replayOf }) => replayOf !== null);
   const services = localServices(stopRequested(), withoutSpending);
   const store = new LocalStore(dataDir);
   const keys = await openKeyStore(store, url);
@@ -63,7 +64,7 @@ async function verifyAll(file: string, selector: string[], flags: Flags, command
       const onProgress = (share: number, found: number): void =>
         bar.show((index + share) / orders.length, `${counted(found, 'event')} of ${device.name}/${connector.name}`);
       const http = { ...services, secrets: device.secrets };
-      verdicts.push(await verify({ device, connector, range, status, keys, dataDir, http, onProgress }));
+      verdicts.push(await verify({ device, connector, range, status, replays, keys, dataDir, http, onProgress }));
     }
   } finally {
     bar.end();

@@ -84,8 +84,6 @@ class Resending {
     // One that fails where it did before stays open. One that gets further, and fails there, becomes a new letter.
     const screen = (made: DeadLetter[]): DeadLetter[] =>
       made.filter((letter) => {
-        // The other targets of its route have had it, or have letters of their own.
-        if (first.target !== undefined && letter.target !== first.target) return false;
         const isSame =
           letter.stage === first.stage &&
           letter.target === first.target &&
@@ -142,5 +140,6 @@ function routingFor({ stage, route, target }: LetterHead, { targets, flow }: Rou
   if (stage === 'target' || !flow) return { targets: own };
   if (route !== undefined && flow.routes.every(({ name }) => name !== route))
     return `The config no longer has the route "${route}" for this device.`;
-  return { targets: own, flow: { ...flow, onlyRoute: route } };
+  // Its target's pipelines may send it on to any other.
+  return { targets, flow: { ...flow, only: { route, target } } };
 }

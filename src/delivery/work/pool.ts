@@ -69,7 +69,7 @@ export async function routeInPool(
     const events = load.events.slice(start, (start += sources.length));
     const task: RouteTask = {
       recipe: flow.recipe(),
-      onlyRoute: flow.onlyRoute,
+      only: flow.only,
       targets: [...loads.keys()],
       lines: packed(events),
       sources,

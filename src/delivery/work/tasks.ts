@@ -14,7 +14,7 @@ const MOST_FLOWS = 200;
 
 export interface RouteTask {
   recipe: string;
-  onlyRoute?: string;
+  only?: Flow['only'];
   targets: string[];
   lines: Uint8Array;
   sources: number[];
@@ -50,8 +50,8 @@ function flowOf(recipe: string): Flow {
   return flows.get(recipe)!;
 }
 
-export function routeLines({ recipe, onlyRoute, targets, lines, sources, tables, origin }: RouteTask): RouteResult {
-  const routing = { targets: targets.map((name) => ({ name })), flow: { ...flowOf(recipe), onlyRoute } };
+export function routeLines({ recipe, only, targets, lines, sources, tables, origin }: RouteTask): RouteResult {
+  const routing = { targets: targets.map((name) => ({ name })), flow: { ...flowOf(recipe), only } };
   const { loads, deadLetters, unconverted } = route(routing, { events: unpacked(lines), sources, tables }, origin);
   return {
     loads: Array.from(loads, ([target, load]) => ({

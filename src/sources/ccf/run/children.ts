@@ -50,7 +50,7 @@ export async function* readChildren(
     } else {
       open.set(call.id, position ?? {});
     }
-    yield { events, badRecords, hasDetails, doubt, ...checkpoint() };
+    yield { events, badRecords, hasDetails, doubt: doubt && { ...doubt, isNested: true }, ...checkpoint() };
   }
   if (failures.length > 0) throw failures[0];
 
