@@ -7,9 +7,13 @@ import { HASH_DIGITS } from './store/keys.js';
 /** The dedupe key of each event. One in which a path finds nothing has no key. */
 export function keysOf(events: Buffer[], paths: JsonPath[], prefix: string): (string | undefined)[] {
   return events.map((event) => {
-    const parts = paths.map((path) => jsonAt(event, path));
-    if (parts.some((part) => part === '' || part === 'null' || part === '""')) return undefined;
-    return prefix + hash('sha256', paths.length === 0 ? event : parts.join('\n')).slice(0, HASH_DIGITS);
+    let text: string | undefined;
+    for (const path of paths) {
+      const part = jsonAt(event, path);
+      if (part === '' || part === 'null' || part === '""') return undefined;
+      text = text === undefined ? part : `${text}\n${part}`;
+    }
+    return prefix + hash('sha256', text ?? event).slice(0, HASH_DIGITS);
   });
 }
 

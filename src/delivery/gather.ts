@@ -96,7 +96,8 @@ function merged(held: WindowPage[]): Page {
   }
   return {
     ...pages.at(-1)!,
-    events: pages.flatMap(({ events }) => events),
+    // `flatMap` takes ten times as long.
+    events: ([] as Buffer[]).concat(...pages.map(({ events }) => events)),
     badRecords: pages.flatMap(({ badRecords = [] }) => badRecords),
     hasDetails: pages.some(({ hasDetails }) => hasDetails),
     doubt: pages.find(({ doubt }) => doubt)?.doubt,

@@ -35,7 +35,7 @@ export function scalarAt(json: Buffer, field: Field): string | undefined {
 function valueOf(json: Buffer, start: number, key: Buffer): number {
   if (json[start] !== OPEN_OBJECT) return -1;
   let found = -1;
-  for (let at = start + 1, depth = 1; depth > 0 && at < json.length; at++) {
+  for (let at = start + 1, depth = 1, { length } = json; depth > 0 && at < length; at++) {
     const byte = json[at];
     if (byte === QUOTE) {
       const from = at;
@@ -65,8 +65,13 @@ function holds(json: Buffer, from: number, key: Buffer): boolean {
 }
 
 function endOfString(json: Buffer, start: number): number {
+  const { length } = json;
   let at = start + 1;
-  while (at < json.length && json[at] !== QUOTE) at += json[at] === BACKSLASH ? 2 : 1;
+  for (; at < length; at++) {
+    const byte = json[at];
+    if (byte === QUOTE) break;
+    if (byte === BACKSLASH) at++;
+  }
   return at;
 }
 

@@ -2,6 +2,7 @@
 // Its filter is kept in memory, so a new key costs no read, and expiry drops the segment whole.
 import type Database from 'libsql';
 import { BloomFilter } from './bloom.js';
+import { bytesOfKeys, KEY_BYTES, PREFIX_BYTES, type KeyIndex, type PackedKeys } from './key-index.js';
 import { HASH_DIGITS, PREFIX_DIGITS } from './keys.js';
 
 const HASH_BYTES = HASH_DIGITS / 2;
@@ -43,23 +44,24 @@ export class KeySegments {
     this.#statements = Object.fromEntries(prepared) as Record<string, Database.Statement>;
   }
 
-  add(prefix: string, times: KeyTimes): void {
-    const hashes = hashesOf([...times.keys()]);
-    const filter = BloomFilter.withRoomFor(times.size);
+  /** `own` are the numbers of the keys of `index` that have the prefix. */
+  add(prefix: string, { keys, times }: KeyIndex, own: number[]): void {
+    const bytes = bytesOfKeys(keys);
+    const filter = BloomFilter.withRoomFor(own.length);
     const ends = new Uint32Array(BLOCKS + 1);
-    for (let at = 0; at < hashes.length; at += HASH_BYTES) {
-      filter.add(hashes.readInt32LE(at), hashes.readInt32LE(at + 4));
-      ends[blockOf(hashes, at) + 1]! += ENTRY_BYTES;
+    for (const nth of own) {
+      filter.add(bytes.readInt32LE(hashAt(nth)), bytes.readInt32LE(hashAt(nth) + 4));
+      ends[blockOf(bytes, nth) + 1]! += ENTRY_BYTES;
     }
     // Each block's start, which moves to its end as it is filled.
     for (let block = 1; block < BLOCKS; block++) ends[block]! += ends[block - 1]!;
-    const entries = Buffer.alloc(times.size * ENTRY_BYTES);
-    let [at, newest] = [0, 0];
-    for (const seen of times.values()) {
-      let to = (ends[blockOf(hashes, at)]! += ENTRY_BYTES) - ENTRY_BYTES;
-      for (let byte = 0; byte < HASH_BYTES; byte++) entries[to++] = hashes[at++]!;
-      entries.writeUIntBE(seen, to, TIME_BYTES);
-      newest = Math.max(newest, seen);
+    const entries = Buffer.alloc(own.length * ENTRY_BYTES);
+    let newest = 0;
+    for (const nth of own) {
+      let to = (ends[blockOf(bytes, nth)]! += ENTRY_BYTES) - ENTRY_BYTES;
+      for (let byte = 0; byte < HASH_BYTES; byte++) entries[to++] = bytes[hashAt(nth) + byte]!;
+      entries.writeUIntBE(times[nth]!, to, TIME_BYTES);
+      newest = Math.max(newest, times[nth]!);
     }
 
     const insert = (): void => {
@@ -72,13 +74,16 @@ export class KeySegments {
   }
 
   /** Notes in `found` when the segments last saw each of `keys`, which share a prefix. */
-  find(keys: string[], found: KeyTimes): void {
+  find(keys: string[], packed: PackedKeys, found: KeyTimes): void {
     const { list } = this.#statements.ofPrefix.get([keys[0]!.slice(0, PREFIX_DIGITS)]) as { list: string };
     const segments = JSON.parse(list) as [id: number, forgottenBefore: number][];
     if (segments.length === 0) return;
-    const hashes = hashesOf(keys);
-    const starts = Int32Array.from(keys, (_, index) => hashes.readInt32LE(index * HASH_BYTES));
-    const steps = Int32Array.from(keys, (_, index) => hashes.readInt32LE(index * HASH_BYTES + 4));
+    const bytes = bytesOfKeys(packed);
+    const [starts, steps] = [new Int32Array(keys.length), new Int32Array(keys.length)];
+    for (let index = 0; index < keys.length; index++) {
+      starts[index] = bytes.readInt32LE(hashAt(index));
+      steps[index] = bytes.readInt32LE(hashAt(index) + 4);
+    }
 
     for (const [id, forgottenBefore] of segments) {
       const filter = this.#filterOf(id);
@@ -87,12 +92,12 @@ export class KeySegments {
         if (filter.mayHave(starts[index]!, steps[index]!)) likely.push(index);
       if (likely.length === 0) continue;
 
-      const blockIds = likely.map((index) => id * BLOCKS + blockOf(hashes, index * HASH_BYTES));
+      const blockIds = likely.map((index) => id * BLOCKS + blockOf(bytes, index));
       const rows = this.#statements.blocks.all([JSON.stringify(blockIds)]) as { id: number; entries: ArrayBuffer }[];
       const blocks = new Map(rows.map((row) => [row.id, Buffer.from(row.entries)]));
       for (const [nth, index] of likely.entries()) {
         const entries = blocks.get(blockIds[nth]!);
-        const at = entries?.indexOf(hashes.subarray(index * HASH_BYTES, (index + 1) * HASH_BYTES)) ?? -1;
+        const at = entries?.indexOf(bytes.subarray(hashAt(index), hashAt(index) + HASH_BYTES)) ?? -1;
         const seen = at < 0 ? -1 : entries!.readUIntBE(at + HASH_BYTES, TIME_BYTES);
         if (seen >= Math.max(forgottenBefore, found.get(keys[index]!) ?? 0)) found.set(keys[index]!, seen);
       }
@@ -137,10 +142,11 @@ export class KeySegments {
   }
 }
 
-function hashesOf(keys: string[]): Buffer {
-  return Buffer.from(keys.map((key) => key.slice(PREFIX_DIGITS)).join(''), 'hex');
+/** Where the hash begins in the `nth` of some packed keys. */
+function hashAt(nth: number): number {
+  return nth * KEY_BYTES + PREFIX_BYTES;
 }
 
-function blockOf(hashes: Buffer, at: number): number {
-  return hashes.readUInt16LE(at + 8) % BLOCKS;
+function blockOf(keys: Buffer, nth: number): number {
+  return keys.readUInt16LE(hashAt(nth) + 8) % BLOCKS;
 }

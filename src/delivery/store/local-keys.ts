@@ -3,6 +3,7 @@
 // keys become a segment, and the others are merged into the table in order.
 import { setImmediate } from 'node:timers/promises';
 import type Database from 'libsql';
+import { bytesOfKeys, KEY_BYTES, KeyIndex, packKeys, type PackedKeys } from './key-index.js';
 import { KeySegments, type KeyTimes } from './key-segments.js';
 import { orRandom, PREFIX_DIGITS, type KeyStore, type SeenKeys } from './keys.js';
 import type { LocalStore } from './local.js';
@@ -43,18 +44,25 @@ const STATEMENTS = {
   dropPrefixes: `DELETE FROM prefixes WHERE ${OF_OWNERS}`,
 };
 
+interface LogRow {
+  id: number;
+  seen: number;
+  /** Packed keys. Version 1 wrote a JSON list. */
+  list: ArrayBuffer | string;
+}
+
 /** The keys of the log's rows from `first` to `last`. */
 interface LogIndex {
   first: number | null;
   last: number;
-  seen: KeyTimes;
+  index: KeyIndex;
 }
 
 export class LocalKeys implements KeyStore {
   readonly #database: Database.Database;
   readonly #statements: Record<keyof typeof STATEMENTS, Database.Statement>;
   readonly #segments: KeySegments;
-  #log: LogIndex = { first: null, last: 0, seen: new Map() };
+  #log: LogIndex = { first: null, last: 0, index: new KeyIndex() };
   #merging?: Promise<void>;
 
   constructor(
@@ -72,10 +80,15 @@ export class LocalKeys implements KeyStore {
   /** Keys move from the log to a segment to the table, so reading in that order misses none that another process moves. */
   async lastSeen(keys: string[]): Promise<KeyTimes> {
     const found: KeyTimes = new Map();
-    const logged = this.#catchUp().seen;
-    const others = keys.filter((key) => !(logged.has(key) && found.set(key, logged.get(key)!)));
+    const { index } = this.#catchUp();
+    const packed = packKeys(keys);
+    for (let nth = 0; nth < keys.length; nth++) {
+      const seen = index.lastSeen(packed, nth);
+      if (seen !== undefined) found.set(keys[nth]!, seen);
+    }
+    const others = found.size === 0 ? keys : keys.filter((key) => !found.has(key));
     if (others.length === 0) return found;
-    this.#segments.find(others, found);
+    this.#segments.find(others, others === keys ? packed : packKeys(others), found);
 
     const prefix = others[0]!.slice(0, PREFIX_DIGITS);
     if (this.#statements.hasAny.all([prefix, lastKeyOf(prefix)]).length === 0) return found;
@@ -86,15 +99,16 @@ export class LocalKeys implements KeyStore {
   }
 
   async record({ keys, seen }: SeenKeys, commit: () => void): Promise<void> {
+    const packed = packKeys(keys);
     const both = (): number | undefined => {
-      const row = keys.length > 0 ? this.#statements.append.run([seen, JSON.stringify(keys)]) : undefined;
+      const row = keys.length > 0 ? this.#statements.append.run([seen, bytesOfKeys(packed)]) : undefined;
       commit();
       return row && Number(row.lastInsertRowid);
     };
     const id = this.#database.transaction(both).immediate();
     // Where no other process has logged anything meanwhile, the row need not be read back.
-    if (id === this.#log.last + 1) this.#index(id, keys, seen);
-    if (this.#log.seen.size >= LOG_LIMIT) await this.#mergeOnce();
+    if (id === this.#log.last + 1) this.#index(id, packed, seen);
+    if (this.#log.index.size >= LOG_LIMIT) await this.#mergeOnce();
   }
 
   async forget(prefix: string, seenBefore: number): Promise<void> {
@@ -149,14 +163,14 @@ export class LocalKeys implements KeyStore {
   #catchUp(): LogIndex {
     const { startOfLog, readLog } = this.#statements;
     const { id: first } = startOfLog.get([]) as { id: number | null };
-    if (first !== this.#log.first) this.#log = { first, last: 0, seen: new Map() };
-    for (const { id, seen, list } of readLog.all([this.#log.last]) as { id: number; seen: number; list: string }[])
-      this.#index(id, JSON.parse(list) as string[], seen);
+    if (first !== this.#log.first) this.#log = { first, last: 0, index: new KeyIndex() };
+    for (const { id, seen, list } of readLog.all([this.#log.last]) as LogRow[])
+      this.#index(id, typeof list === 'string' ? packKeys(JSON.parse(list) as string[]) : new Int32Array(list), seen);
     return this.#log;
   }
 
-  #index(id: number, keys: string[], seen: number): void {
-    for (const key of keys) this.#log.seen.set(key, seen);
+  #index(id: number, keys: PackedKeys, seen: number): void {
+    this.#log.index.add(keys, seen);
     this.#log.last = id;
   }
 
@@ -166,27 +180,25 @@ export class LocalKeys implements KeyStore {
 
   /** The log is cut last, so a merge that is interrupted, or done by two processes, loses nothing. */
   async #merge(): Promise<void> {
-    const { last, seen } = this.#catchUp();
-    const keys = new Map<string, string[]>();
-    for (const key of seen.keys()) {
-      const prefix = key.slice(0, PREFIX_DIGITS);
-      if (!keys.get(prefix)?.push(key)) keys.set(prefix, [key]);
+    const { last, index } = this.#catchUp();
+    const bytes = bytesOfKeys(index.keys);
+    const few: KeyTimes = new Map();
+    for (const [prefix, own] of index.byPrefix()) {
+      if (own.length >= SMALLEST_SEGMENT) this.#segments.add(prefix, index, own);
+      else
+        for (const nth of own)
+          few.set(bytes.toString('hex', nth * KEY_BYTES, (nth + 1) * KEY_BYTES), index.times[nth]!);
     }
-    const few: string[][] = [];
-    for (const [prefix, own] of keys) {
-      if (own.length < SMALLEST_SEGMENT) few.push(own);
-      else this.#segments.add(prefix, keys.size === 1 ? seen : new Map(own.map((key) => [key, seen.get(key)!])));
-    }
-    await this.#intoTable(few.flat(), seen);
+    await this.#intoTable(few);
     this.#statements.cutLog.run([last]);
     this.#catchUp();
 
     for (let oldest; (oldest = this.#segments.oldestIfOver(this.filterBytes)); this.#segments.drop(oldest.id))
-      await this.#intoTable([...oldest.times.keys()], oldest.times);
+      await this.#intoTable(oldest.times);
   }
 
-  async #intoTable(keys: string[], times: KeyTimes): Promise<void> {
-    keys.sort();
+  async #intoTable(times: KeyTimes): Promise<void> {
+    const keys = [...times.keys()].sort();
     for (let at = 0; at < keys.length; at += SLICE) {
       const members = keys.slice(at, at + SLICE).map((key) => `"${key}":${times.get(key)}`);
       this.#statements.merge.run([`{${members.join()}}`]);
