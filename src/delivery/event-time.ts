@@ -1,5 +1,5 @@
 // When an event happened, for the targets that file events by time.
-import { fieldOf, scalarAt, type Field } from '../json/field.js';
+import { fieldOf, mayHold, scalarAt, type Field } from '../json/field.js';
 import { JsonNode } from '../json/node.js';
 import type { JsonPath } from '../json/path.js';
 import { SECOND } from '../model/window.js';
@@ -31,7 +31,7 @@ function timeOfField(event: Buffer, field: Field): number | undefined {
 
 function usualTime(event: Buffer): number | undefined {
   for (const field of USUAL_FIELDS) {
-    const time = event.includes(field[0]!) ? timeOfField(event, field) : undefined;
+    const time = mayHold(event, 0, field[0]!) ? timeOfField(event, field) : undefined;
     if (time) return time;
   }
   return undefined;

@@ -44,7 +44,7 @@ function valueOf(json: Buffer, start: number, key: Buffer): number {
       const next = afterSpace(json, at + 1);
       if (json[next] !== COLON) continue;
       found = afterSpace(json, next + 1);
-      if (!mayRecur(json, found, key)) break;
+      if (!mayHold(json, found, key)) break;
     } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) depth++;
     else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) depth--;
   }
@@ -52,7 +52,7 @@ function valueOf(json: Buffer, start: number, key: Buffer): number {
 }
 
 /** The search leaves out the opening quote, since it is quickest where its first byte is rare. */
-function mayRecur(json: Buffer, from: number, key: Buffer): boolean {
+export function mayHold(json: Buffer, from: number, key: Buffer): boolean {
   if (!tails.has(key)) tails.set(key, key.subarray(1));
   return json.includes(tails.get(key)!, from);
 }
