@@ -1,8 +1,9 @@
 // Where a connector begins when it takes over from a workflow whose whole state cannot be had.
-import { withGap } from './coverage.js';
+import { withGap, withRange } from './coverage.js';
 import type { Assignment } from './plan.js';
 import { newPoller, type Poller } from './poller.js';
-import { firstCursor } from './schedule.js';
+import { firstCursor, type Schedule } from './schedule.js';
+import { startOfUnit, type Window } from './window.js';
 
 /** From the memo's cursor, with the open window read again. Without a memo, what may have been missed is a gap. */
 export function inheritedPoller({ inherited = {}, plan }: Assignment, now: number): Poller {
@@ -11,11 +12,18 @@ export function inheritedPoller({ inherited = {}, plan }: Assignment, now: numbe
   if (memo) {
     const { cursor, counts, coverage, lastSuccessAt, lastEventAt } = memo;
     const position = plan.schedule.persistent && plan.identity === memo.identity ? memo.position : null;
-    return { ...poller, cursor, position, counts, coverage, lastSuccessAt, lastEventAt };
+    const unsettled = cursor === null ? [] : unsettledOf(cursor, plan.schedule, memo.unsettledFrom);
+    return { ...poller, unsettled, cursor, position, counts, coverage, lastSuccessAt, lastEventAt };
   }
   if (lostSince === undefined) return poller;
   const [from, to] = [firstCursor(plan.schedule, lostSince), firstCursor(plan.schedule, now)];
   return from < to
     ? { ...poller, cursor: to, coverage: withGap(poller.coverage, { from, to, cause: 'state lost' }) }
     : poller;
+}
+
+/** Version 1 did not publish `from`. It swept once a window, unless it was catching up. */
+function unsettledOf(cursor: number, { lookbackMs, windowMs, resolution }: Schedule, from?: number): Window[] {
+  if (!lookbackMs) return [];
+  return withRange([], { from: from ?? startOfUnit(cursor - lookbackMs - windowMs, resolution), to: cursor });
 }

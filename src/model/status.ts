@@ -35,6 +35,8 @@ export interface ConnectorMemo {
   cursor: number | null;
   /** The persistent token or link, or the page at which an open window goes on. */
   position: Sealed<Position> | null;
+  /** The oldest time that is still to be swept for late events. */
+  unsettledFrom?: number;
   counts: Counts;
   coverage: Coverage;
   /** When it last began to run after being new or parked. */

@@ -163,6 +163,7 @@ function memoOf({ controls, poller, answered, watch }: State): ConnectorMemo {
     endpoint,
     cursor,
     position: pass && !pass.sweeping ? pass.progress.position : poller.position,
+    unsettledFrom: poller.version && poller.unsettled[0]?.from,
     counts,
     coverage,
     runningSince: controls.runningSince,

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { recordFetch } from '#pollard/model/fetched';
+import { inheritedPoller } from '#pollard/model/inheritance';
 import { beginPoll, endPoll, moveCursor, newPoller, nextPass } from '#pollard/model/poller';
 import { DEFAULT_RETRY, pauseAfter, retryDelay } from '#pollard/model/retry';
 import { startOfUnit, DAY, HOUR, MINUTE, SECOND } from '#pollard/model/window';
@@ -181,4 +182,16 @@ test('the pause after failed polls grows to a cap', () => {
     [1, 2, 3, 5000].map((polls) => pauseAfter({}, polls, 10 * SECOND) / SECOND),
     [10, 20, 40, 300],
   );
+});
+
+test('a connector that comes back from its memo sweeps what was unsettled, however long it was away', () => {
+  const schedule = { ...SCHEDULE, deduplicated: true, lookbackMs: MINUTE };
+  const before = newPoller();
+  poll(before, schedule, NOW);
+  const { from } = before.unsettled[0];
+  for (const unsettledFrom of [from, undefined]) {
+    const poller = inheritedPoller({ inherited: { memo: { ...before, unsettledFrom } }, plan: { schedule } }, NOW);
+    const swept = poll(poller, schedule, NOW + HOUR).filter(({ sweeping }) => sweeping);
+    assert.ok(swept[0].from <= from && swept.some(({ to }) => to === before.cursor), JSON.stringify(swept));
+  }
 });
