@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../control/cluster.js';
 import { reviveEnded } from '../control/revive.js';
@@ -13,14 +14,21 @@ const OVERLAP_MS = 5 * MINUTE;
 export async function watchWorkflows(cluster: Cluster, signal: AbortSignal): Promise<void> {
   for (let since = 0; await sleep(EVERY_MS, true, { signal }).catch(() => false);) {
     const began = Date.now();
+    // Temporal's client leaves a listener behind for every call, so each round gets a signal of its own.
+    const round = new AbortController();
+    const stop = (): void => round.abort();
+    setMaxListeners(0, round.signal);
+    signal.addEventListener('abort', stop);
     try {
-      const patience = AbortSignal.any([signal, AbortSignal.timeout(MINUTE)]);
-      await cluster.client.withAbortSignal(signal, async () => {
+      const patience = AbortSignal.any([round.signal, AbortSignal.timeout(MINUTE)]);
+      await cluster.client.withAbortSignal(round.signal, async () => {
         for await (const line of reviveEnded(cluster, since, patience)) log.error(line);
       });
       since = began - OVERLAP_MS;
     } catch (error) {
       log.debug(`Could not look for workflows that have ended: ${messageOf(error)}`);
+    } finally {
+      signal.removeEventListener('abort', stop);
     }
   }
 }
