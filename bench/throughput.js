@@ -8,7 +8,7 @@ import { ccfDevice, CURSOR_PAGING, poller } from '../test/support/configs.js';
 import { pagedApi } from './events.js';
 import { flags, inProject, median, report, whole } from './harness.js';
 
-const { events, rounds } = flags({ events: 1_000_000, rounds: 3 });
+const { events, rounds } = flags({ events: 400_000, rounds: 3 });
 
 const query = `source | project TimeGenerated = todatetime(published), Id = id, Type = ['type'],
   User = tolower(tostring(actor.login)), Ip = tostring(client.address), Ok = outcome.result == "ALLOW", Resources = resources`;

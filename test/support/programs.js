@@ -1,7 +1,7 @@
 // Real servers and tools for the tests in test/services, installed on first use.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, writeFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -9,23 +9,15 @@ import { join } from 'node:path';
 // Not in the home folder, since some servers refuse to run as root and another user must be able to read them.
 const TOOLS = process.env.POLLARD_TEST_TOOLS ?? join(tmpdir(), 'pollard-test-tools');
 
+const INSTALL_ONCE = `test -f "$1/installed" ||
+  { micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2" && touch "$1/installed"; }`;
+
 /** The prefix into which a conda-forge package, such as `nodejs=24`, is installed. */
 export function condaPrefix(spec) {
   const prefix = join(TOOLS, spec.replace('=', '-'));
-  if (!existsSync(join(prefix, 'installed'))) {
-    execFileSync('micromamba', [
-      'create',
-      '--yes',
-      '--quiet',
-      '--prefix',
-      prefix,
-      '--override-channels',
-      '--channel',
-      'conda-forge',
-      spec,
-    ]);
-    writeFileSync(join(prefix, 'installed'), '');
-  }
+  mkdirSync(TOOLS, { recursive: true });
+  // Test files run side by side, and several want the same server.
+  execFileSync('flock', [`${prefix}.lock`, 'sh', '-c', INSTALL_ONCE, 'sh', prefix, spec]);
   return prefix;
 }
 
