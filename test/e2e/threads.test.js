@@ -23,8 +23,17 @@ test('while a hook and a pipeline hold their threads, large pages and other conn
     return path === '/items' ? numbered(0, 2) : { events: [] };
   });
   const windowed = (name, id, blocks, entry) =>
-    ccfDevice(poller(`${api.url}/${name}`, { request: SINCE_UNTIL, ...blocks }), { poll_interval: 1 }, { id, name, ...entry });
-  const coded = (name, id) => ({ id, name, type: 'custom', properties: { module: `${name}.js`, url: api.url, table: 'items' } });
+    ccfDevice(
+      poller(`${api.url}/${name}`, { request: SINCE_UNTIL, ...blocks }),
+      { poll_interval: 1 },
+      { id, name, ...entry },
+    );
+  const coded = (name, id) => ({
+    id,
+    name,
+    type: 'custom',
+    properties: { module: `${name}.js`, url: api.url, table: 'items' },
+  });
   const project = new Project(t).configure({
     devices: [
       windowed('good', 1),

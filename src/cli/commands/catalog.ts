@@ -35,8 +35,12 @@ function list(folder: string, { json }: JsonFlag): void {
 
 function entriesOf(paths: string[]): CatalogEntry[] {
   const { files, unreadable } = readConnectorFiles(paths);
-  const unread = [...unreadable].map(
-    ([file, reason]): CatalogEntry => ({ file, verdict: 'does not run', connectors: [], rules: [], reasons: [reason] }),
-  );
+  const unread = [...unreadable].map(([file, reason]): CatalogEntry => ({
+    file,
+    verdict: 'does not run',
+    connectors: [],
+    rules: [],
+    reasons: [reason],
+  }));
   return [...catalogOf(files), ...unread];
 }

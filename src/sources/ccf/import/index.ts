@@ -33,6 +33,9 @@ function nameOf(file: string, isWholeSolution: boolean): string {
   const solution = basename(resolve(solutionOf(file) ?? dirname(file)));
   const isPackage = /maintemplate/i.test(basename(file));
   const written = isWholeSolution || isPackage ? solution : parse(file).name;
-  const words = written.replace(FILLER, '').toLowerCase().match(/[a-z\d]+/g);
+  const words = written
+    .replace(FILLER, '')
+    .toLowerCase()
+    .match(/[a-z\d]+/g);
   return words?.join('-') ?? 'api';
 }
