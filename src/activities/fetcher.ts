@@ -18,6 +18,8 @@ import type { Dependencies } from './dependencies.js';
 const FETCH_MS = 5000;
 /** Longer than the longest pause between failed polls. */
 const KEEP_UNDELIVERED_MS = 10 * MINUTE;
+/** A position is sealed after every page, and one of the usual size is not worth the time that compressing takes. */
+const COMPRESS_POSITION_FROM = 8192;
 
 export interface Fetch {
   input: FetchInput;
@@ -82,7 +84,7 @@ export class Fetcher {
       stream,
       fence,
       pass,
-      seal: (position) => keyring.seal(position),
+      seal: (position) => keyring.seal(position, COMPRESS_POSITION_FROM),
       onDelivered: recording.delivered,
     });
     const checkpoint = (): string => `${stream} ${pass.id} ${request} ${delivery.progress.sequence}`;

@@ -52,9 +52,9 @@ export class Keyring {
     return new Keyring(newest, ...older);
   }
 
-  seal<Value>(value: Value): Sealed<Value> {
+  seal<Value>(value: Value, compressFrom = COMPRESS_FROM): Sealed<Value> {
     const json = Buffer.from(printJson(value));
-    return this.sealBytes(json.length < COMPRESS_FROM ? json : gzipSync(json)) as string;
+    return this.sealBytes(json.length < compressFrom ? json : gzipSync(json)) as string;
   }
 
   open<Value>(sealed: Sealed<Value>): Value {
