@@ -125,10 +125,12 @@ export async function readAll(
   const listed = await overview(cluster, ids, listing);
   const sightings = new Sightings(cluster);
   const current = await Promise.all(ids.map((id) => sightings.addTo(listed?.get(id))));
-  const described = await pLimit(AT_ONCE).map(ids, async (id, index) =>
-    current[index] && isEnough(current[index]) ? undefined : { execution: await describeAlone(cluster, id) },
-  );
+  const lacking = ids.filter((_, index) => !current[index] || !isEnough(current[index]));
+  const described = await pLimit(AT_ONCE).map(lacking, (id) => describeAlone(cluster, id));
   // Read anew, since a roster that is older than a memo may lack its watch.
   const later = new Sightings(cluster);
-  return Promise.all(described.map(async (own, index) => (own ? later.addTo(own.execution) : current[index])));
+  const exact = new Map(
+    await Promise.all(lacking.map(async (id, nth) => [id, await later.addTo(described[nth])] as const)),
+  );
+  return ids.map((id, index) => (exact.has(id) ? exact.get(id) : current[index]));
 }

@@ -5,7 +5,7 @@ import { gistOf, groupedBy, listed } from '../../model/repeats.js';
 import { SECOND } from '../../model/window.js';
 import { counted, describeDuration } from '../../model/wording.js';
 import { SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
-import { print, printJson, table } from '../output.js';
+import { print, printPlainJson, table } from '../output.js';
 import { withSession } from '../session.js';
 
 export function define(command: Command): void {
@@ -23,7 +23,7 @@ async function status(selector: string[], flags: ServerFlags & JsonFlag & { chec
     'brief',
     async (session) => [await findStatus(session, selector), session.flags] as const,
   );
-  if (flags.json) printJson(rows);
+  if (flags.json) printPlainJson(rows);
   else print(rows.length === 0 ? 'No connector has been started.' : describe(rows, common));
   if (
     flags.check &&
