@@ -10,9 +10,6 @@ import { startOutputs } from './outputs.js';
 import { seeded } from './random.js';
 import { startVictims } from './victims.js';
 
-/** About what a kill takes, with its share of the other blows. Live events arrive, and replays last, for as long. */
-const MS_A_KILL = 6000;
-
 const KILLS = ['kill a worker', 'kill a worker', 'kill a worker', 'kill the server', 'kill all'];
 /** One of these follows every second kill, in turn. Version 1 meets only the first two. */
 const OTHERS = [
@@ -29,9 +26,10 @@ const soon = () => Math.ceil(Date.now() / 1000) * 1000 + 5000;
 
 /**
  * With `plant`, the API hides one event and doubles another. With `from`, a built checkout of an earlier release takes
- * the first quarter of the kills.
+ * the first quarter of the kills. `pace` is about the seconds that a kill takes, with its share of the other blows:
+ * live events arrive, and replays last, for as long.
  */
-export async function chaos(t, project, { seed, kills, events, plant, hosts = 1, from, onBlow }) {
+export async function chaos(t, project, { seed, kills, events, plant, hosts = 1, pace = 6, from, onBlow }) {
   const random = seeded(seed);
   const ownBin = project.bin;
   if (from) project.bin = join(from, 'bin/pollard.js');
@@ -41,7 +39,7 @@ export async function chaos(t, project, { seed, kills, events, plant, hosts = 1,
   const api = await faultyApi(t, feeds, seeded(`${seed} api`));
 
   const began = soon();
-  const ends = began + kills * MS_A_KILL;
+  const ends = began + kills * pace * 1000;
   const count = Math.ceil(events / feedCountOf({ ...FIRST_DEVICES, ...LATER_DEVICES }));
   const replayQps = ((40 + count / 200) * 1500) / (ends - began);
   let [devices, edition] = [{}, 0];
@@ -97,7 +95,7 @@ export async function chaos(t, project, { seed, kills, events, plant, hosts = 1,
     behind = (await project.json('status')).filter((row) => !isThrough(row));
     return behind.length === 0;
   };
-  await eventually(through, 420 + (kills * MS_A_KILL) / 1000).catch(() => {});
+  await eventually(through, 420 + kills * pace).catch(() => {});
   await victims.stop();
   const found = await outputs.audit(feeds, { hosts });
   return { ...found, behind, blows: dealt, faults: api.faults, requests: api.calls.length, log: victims.log() };

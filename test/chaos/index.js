@@ -1,11 +1,11 @@
-// `npm run chaos -- [--seed=N] [--kills=N] [--events=N] [--hosts=2] [--from=CHECKOUT] [--plant=1]`
+// `npm run chaos -- [--seed=N] [--kills=N] [--events=N] [--pace=SECONDS] [--hosts=2] [--from=CHECKOUT] [--plant=1]`
 import { writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { flags, inProject, report, whole } from '../../bench/harness.js';
 import { chaos } from './chaos.js';
 
-const options = flags({ seed: 1, kills: 110, events: 1_000_000, hosts: 1, from: '', plant: 0 });
+const options = flags({ seed: 1, kills: 110, events: 1_000_000, pace: 6, hosts: 1, from: '', plant: 0 });
 const listed = (counts) =>
   Object.entries(counts)
     .map(([name, count]) => `${name} ${whole(count)}`)
