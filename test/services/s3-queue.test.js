@@ -8,7 +8,7 @@ import { SQS } from '@aws-sdk/client-sqs';
 import { idsOf, numbered, span } from '../support/api.js';
 import { ccfDevice } from '../support/configs.js';
 import { engine, WINDOW } from '../support/engine.js';
-import { background, condaPrefix, freePort } from '../support/programs.js';
+import { background, condaPrefix } from '../support/programs.js';
 import { eventually, Project } from '../support/project.js';
 
 const lines = (from, to) =>
@@ -18,10 +18,11 @@ const lines = (from, to) =>
 const sorted = (ids) => ids.toSorted((a, b) => a - b);
 
 test('S3 objects that a queue names', async (suite) => {
-  const port = await freePort();
-  const endpoint = `http://127.0.0.1:${port}`;
-  const moto = background(suite, join(condaPrefix('moto'), 'bin/moto_server'), ['-H', '127.0.0.1', '-p', `${port}`]);
-  await eventually(() => moto.log.includes('Running on'));
+  const moto = background(suite, join(condaPrefix('moto'), 'bin/moto_server'), ['-H', '127.0.0.1', '-p', '0']);
+  const [, endpoint] = await eventually(() => {
+    assert.equal(moto.exitCode, null, moto.log);
+    return /Running on (\S+)\s/.exec(moto.log);
+  }, 300);
   const config = {
     endpoint,
     region: 'us-east-1',

@@ -1,5 +1,6 @@
 // Real servers and tools for the tests in test/services, installed on first use.
 import { execFileSync, spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -21,12 +22,15 @@ export function condaPrefix(spec) {
   return prefix;
 }
 
+/** Below those that the system hands out, or any connection could take it while its server starts or restarts. */
 export async function freePort() {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address();
-  await once(probe.close(), 'close');
-  return port;
+  for (;;) {
+    const port = randomInt(10_000, 32_768);
+    const probe = createServer().listen(port, '127.0.0.1');
+    const isFree = await once(probe, 'listening').catch(() => false);
+    await once(probe.close(), 'close');
+    if (isFree) return port;
+  }
 }
 
 /** Starts a server that is killed when the test ends. Its output collects in `log`. */
