@@ -41,7 +41,7 @@ export async function chaos(t, project, { seed, kills, events, plant, hosts = 1,
   const began = soon();
   const ends = began + kills * pace * 1000;
   const count = Math.ceil(events / feedCountOf({ ...FIRST_DEVICES, ...LATER_DEVICES }));
-  const replayQps = ((40 + count / 200) * 1500) / (ends - began);
+  const replayQps = ((40 + count / 200) * 3000) / (ends - began);
   let [devices, edition] = [{}, 0];
 
   async function start(added = {}) {
