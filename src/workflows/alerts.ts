@@ -1,6 +1,6 @@
-import { CancellationScope, condition, continueAsNew, proxyActivities, upsertMemo } from '@temporalio/workflow';
+import { CancellationScope, condition, proxyActivities, upsertMemo } from '@temporalio/workflow';
 import { ALERTS_QUEUE, type AlertsState } from '../model/alerts.js';
-import { isHistoryLong } from './history.js';
+import { continueWithMemo, isHistoryLong } from './history.js';
 import { checked, onSignals, outlastingCancel } from './signals.js';
 
 type Settings = Pick<AlertsState, 'config' | 'revision'>;
@@ -36,7 +36,7 @@ export function alerts(state: AlertsState = { version: 1, config: null, revision
       watching = new CancellationScope();
       state.memory = await watching.run(() => watchAlerts(state)).catch(() => state.memory);
     }
-    return continueAsNew<typeof alerts>(state);
+    return continueWithMemo<typeof alerts>(state);
   });
 }
 

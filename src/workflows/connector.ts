@@ -1,4 +1,4 @@
-import { continueAsNew, uuid4, workflowInfo } from '@temporalio/workflow';
+import { uuid4, workflowInfo } from '@temporalio/workflow';
 import { withoutDoubts } from '../model/coverage.js';
 import type { FailureReport } from '../model/failure.js';
 import { recordFetch } from '../model/fetched.js';
@@ -23,7 +23,7 @@ import type { ConnectorMemo } from '../model/status.js';
 import { afterWatch, countOwnPoll, isQuiet, requireOwnPolls, type WatchReceipt } from '../model/watch.js';
 import { configRefOf, Inbox, newControls, obey, parkedAs, type Command, type Controls } from './controls.js';
 import { fetchPages } from './fetch.js';
-import { isHistoryLong } from './history.js';
+import { continueWithMemo, isHistoryLong } from './history.js';
 import { report } from './report.js';
 import { outlastingCancel } from './signals.js';
 import { isCurrent } from './version.js';
@@ -52,7 +52,7 @@ export function connector(start: Assignment | State): Promise<never> {
       if (state.watch) await restWatched(state, state.watch, inbox);
       for (const command of inbox.take()) carryOut(command, state);
       inbox.publish(memoOf(state));
-      if (isHistoryLong()) await continueAsNew<typeof connector>(state);
+      if (isHistoryLong()) await continueWithMemo<typeof connector>(state);
 
       const { poller, controls } = state;
       if (parkedAs(controls)) await inbox.restUntil(null);

@@ -1,7 +1,6 @@
 import {
   allHandlersFinished,
   condition,
-  continueAsNew,
   proxyActivities,
   proxyLocalActivities,
   setHandler,
@@ -13,7 +12,7 @@ import { isChange } from '../model/payloads.js';
 import { SWITCHES, type Change, type Forgetting, type SealedConfig } from '../model/plan.js';
 import { keyIdOf } from '../model/sealed.js';
 import { newDeviceMemo, type DeviceMemo } from '../model/status.js';
-import { isHistoryLong } from './history.js';
+import { continueWithMemo, isHistoryLong } from './history.js';
 import { assignAll, retireAll, signal, signalAll } from './members.js';
 import { configQuery, saveUpdate, validatedBy } from './messages.js';
 import { checked, onSignals, outlastingCancel } from './signals.js';
@@ -67,7 +66,7 @@ export function device(start: string | State): Promise<void> {
         await turns.take(async () => state.pending && apply(state.pending, state));
     }
     await turns.allTaken();
-    return continueAsNew<typeof device>(state);
+    return continueWithMemo<typeof device>(state);
   });
 }
 

@@ -2,7 +2,6 @@ import {
   allHandlersFinished,
   CancellationScope,
   condition,
-  continueAsNew,
   defineUpdate,
   proxyLocalActivities,
   proxySinks,
@@ -14,7 +13,7 @@ import {
 import type { Activities } from '../activities/index.js';
 import { waitingTasks, type JobMemo, type JobPlan, type JobRun, type RunTicket } from '../model/job.js';
 import { isJobPlan } from '../model/payloads.js';
-import { isHistoryLong } from './history.js';
+import { continueWithMemo, isHistoryLong } from './history.js';
 import { carryOut, claimHost, type Placement } from './job-run.js';
 import { validatedBy } from './messages.js';
 import { checked, onSignals, outlastingCancel } from './signals.js';
@@ -99,7 +98,7 @@ async function holdJob(start: string | State): Promise<never> {
       if (state.registered === registered) state.dueAt = dueAt;
       publish();
     } else if (isHistoryLong() && allHandlersFinished()) {
-      await continueAsNew<typeof job>(state);
+      await continueWithMemo<typeof job>(state);
     } else if (state.dueAt !== null && state.dueAt <= Date.now()) {
       // Only once a worker is willing: one that is about to change the config must not start a run of the old one.
       const isClaimed = await claimHost(state.key, '', state);

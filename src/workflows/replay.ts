@@ -1,11 +1,4 @@
-import {
-  continueAsNew,
-  executeChild,
-  isCancellation,
-  proxyLocalActivities,
-  uuid4,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { executeChild, isCancellation, proxyLocalActivities, uuid4, workflowInfo } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
 import { withoutDoubts } from '../model/coverage.js';
 import { chunkId, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
@@ -28,7 +21,7 @@ import type { ConnectorMemo } from '../model/status.js';
 import { describeWindow, SECOND } from '../model/window.js';
 import type { chunk as chunkWorkflow } from './chunk.js';
 import { configRefOf, Inbox, newControls, obey, parkedAs, type Command, type Controls } from './controls.js';
-import { isHistoryLong } from './history.js';
+import { continueWithMemo, isHistoryLong } from './history.js';
 import { report } from './report.js';
 import { outlastingCancel } from './signals.js';
 
@@ -55,7 +48,7 @@ export function replay(start: Assignment | State): Promise<never> {
       inbox.publish(memoOf(state));
       const { dueAt } = state.replay;
       if (!inbox.isEmpty) continue;
-      if (isHistoryLong()) await continueAsNew<typeof replay>(state);
+      if (isHistoryLong()) await continueWithMemo<typeof replay>(state);
 
       if (parkedAs(state.controls) || dueAt === null) await inbox.restUntil(null);
       else if (Date.now() < dueAt) await inbox.restUntil(dueAt);

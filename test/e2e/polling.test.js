@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { idsOf, numbered, reply, serve, span } from '../support/api.js';
 import { ccfDevice, CURSOR_PAGING, cursorPage, poller, SINCE_UNTIL } from '../support/configs.js';
 import { eventually, Project } from '../support/project.js';
+import { withClient } from '../support/temporal.js';
 
 test('a failing connector disturbs no other, says why, and resumes at its page with the same token', async (t) => {
   let isBroken = true;
@@ -78,7 +79,7 @@ test('a running connector obeys disable, enable, a cursor move and a new config,
   ]);
 });
 
-test('a connector keeps its cursor when it continues as new', async (t) => {
+test('a connector keeps its cursor when it continues as new, and shows it before its next run has begun', async (t) => {
   const api = await serve(t, ({ query }) => ({ events: numbered(Number(query.since), Number(query.until)) }));
   const project = new Project(t).configure(
     ccfDevice(poller(api.url, { request: { ...SINCE_UNTIL, queryWindowInMin: 1 } })),
@@ -90,4 +91,12 @@ test('a connector keeps its cursor when it continues as new', async (t) => {
   await eventually(() => project.lines().length - before >= 5400, 120);
   const ids = idsOf(project.events()).slice(before);
   assert.deepEqual(ids, span(ids[0], ids[0] + ids.length));
+
+  const { events } = await withClient(project.embedded.address, async (client) => {
+    const [{ connector }] = await project.json('status');
+    return client.workflow.getHandle(`connector/saas/${connector}`).fetchHistory();
+  });
+  const { continuedExecutionRunId, memo } = events[0].workflowExecutionStartedEventAttributes;
+  assert.ok(continuedExecutionRunId);
+  assert.ok(JSON.parse(Buffer.from(memo.fields.status.data)).cursor > ids[0] * 1000);
 });

@@ -19,13 +19,13 @@ export async function cluster(t) {
     async crash() {
       const killed = pid;
       process.kill(killed, 'SIGKILL');
-      await eventually(() => pid !== killed && withClient(address, () => true).catch(() => false));
+      await eventually(() => pid !== killed && withClient(address, () => true, '300ms').catch(() => false));
     },
   };
 }
 
-export async function withClient(address, work) {
-  const connection = await Connection.connect({ address, connectTimeout: '300ms' });
+export async function withClient(address, work, connectTimeout = '60s') {
+  const connection = await Connection.connect({ address, connectTimeout });
   try {
     return await work(new Client({ connection }));
   } finally {
