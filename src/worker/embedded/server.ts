@@ -20,7 +20,12 @@ const WITHOUT_DATABASE = 'every connector then begins afresh, and `pollard repla
 
 /** Together these cut an activity's round trip from about 100 ms to 20. */
 const SQLITE_PRAGMAS = ['journal_mode=WAL', 'synchronous=FULL'];
-const DYNAMIC_CONFIG = ['history.transferProcessorMaxPollRPS=1000', 'system.enableActivityEagerExecution=true'];
+const DYNAMIC_CONFIG = [
+  'history.transferProcessorMaxPollRPS=1000',
+  'system.enableActivityEagerExecution=true',
+  // Each timeout doubles the next, so after a run of crashes a dead worker could hold a workflow for ten minutes.
+  'history.workflowTaskRetryMaxInterval="10s"',
+];
 
 /** 0 picks a free port. Without a `uiPort` there is no Web UI. */
 export interface Ports {
