@@ -17,9 +17,8 @@ const MIGRATIONS = [
 ];
 
 const STATEMENTS = {
-  add: 'INSERT OR IGNORE INTO connectors (name) VALUES (?)',
-  id: 'SELECT id FROM connectors WHERE name = ?',
-  facts: 'SELECT facts AS json FROM connectors WHERE name = ?',
+  add: 'INSERT INTO connectors (name) VALUES (?)',
+  facts: 'SELECT id, facts AS json FROM connectors WHERE name = ?',
   polls: 'SELECT polls AS json FROM connectors WHERE name = ?',
   setFacts: 'UPDATE connectors SET facts = ? WHERE id = ?',
   setPolls: 'UPDATE connectors SET polls = ? WHERE id = ?',
@@ -55,12 +54,12 @@ export class History {
   }
 
   facts(name: string): Facts {
-    return this.#json<Facts>('facts', name) ?? { outages: [] };
+    return factsIn(this.#row('facts', name));
   }
 
   /** Newest first. */
   polls(name: string): PastPoll[] {
-    return this.#json<PastPoll[]>('polls', name) ?? [];
+    return JSON.parse(this.#row('polls', name)?.json ?? '[]') as PastPoll[];
   }
 
   slots(name: string, size: number, { from, to }: Window): Slot[] {
@@ -69,11 +68,11 @@ export class History {
 
   /** All that `change` writes is one transaction, since the workers of a host share the file. */
   update(name: string, change: (facts: Facts, writer: HistoryWriter) => void): void {
-    const { add, id: idOf, setFacts, setPolls, count, prune } = this.#statements;
+    const { add, setFacts, setPolls, count, prune } = this.#statements;
     const work = (): void => {
-      add.run([name]);
-      const { id } = idOf.get([name]) as { id: number };
-      const facts = this.facts(name);
+      const row = this.#row('facts', name);
+      const id = row?.id ?? add.run([name]).lastInsertRowid;
+      const facts = factsIn(row);
       const before = JSON.stringify(facts);
       const sizes = Object.entries(KEPT_MS).map(([size, keptMs]) => [Number(size), Date.now() - keptMs] as const);
       change(facts, {
@@ -105,10 +104,18 @@ export class History {
     this.#database.close();
   }
 
-  #json<Value>(column: 'facts' | 'polls', name: string): Value | null {
-    const [row] = this.#statements[column].all([name]) as { json: string | null }[];
-    return JSON.parse(row?.json ?? 'null') as Value | null;
+  #row(column: 'facts' | 'polls', name: string): Row | undefined {
+    return this.#statements[column].all([name])[0] as Row | undefined;
   }
+}
+
+interface Row {
+  id?: number;
+  json: string | null;
+}
+
+function factsIn(row: Row | undefined): Facts {
+  return JSON.parse(row?.json ?? '{"outages":[]}') as Facts;
 }
 
 export interface HistoryWriter {
