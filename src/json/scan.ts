@@ -76,25 +76,25 @@ const closingBytes = new Uint8Array(MAX_DEPTH);
  */
 export function scanValue(bytes: Buffer, at: number, tape: Tape): number {
   const { words } = tape;
+  const lastWord = bytes.length - 4;
   let depth = 0;
   let closing = 0;
-  for (;;) {
+  for (let first = bytes[at]!; ;) {
     if (closing === OPEN_OBJECT + TO_CLOSING) {
-      if (bytes[at] !== QUOTE) throw unexpected(bytes, at);
-      at = scanString(bytes, words, at);
+      if (first !== QUOTE) throw unexpected(bytes, at);
+      at = scanString(bytes, words, at, lastWord);
       if (bytes[at] !== COLON && bytes[(at = skipSpace(bytes, at))] !== COLON) throw unexpected(bytes, at);
-      if (bytes[++at]! <= SPACE) at = skipSpace(bytes, at);
+      if ((first = bytes[++at]!) <= SPACE) first = bytes[(at = skipSpace(bytes, at))]!;
     }
 
-    const first = bytes[at];
     if (first === QUOTE) {
-      at = scanString(bytes, words, at);
+      at = scanString(bytes, words, at, lastWord);
     } else if (first === OPEN_OBJECT || first === OPEN_ARRAY) {
       if (depth === MAX_DEPTH) throw new JsonError(`it nests deeper than the limit of ${MAX_DEPTH} levels`);
       openSlots[depth] = tape.open();
       closingBytes[depth++] = closing = first + TO_CLOSING;
-      if (bytes[++at]! <= SPACE) at = skipSpace(bytes, at);
-      if (bytes[at] !== closing) continue;
+      if ((first = bytes[++at]!) <= SPACE) first = bytes[(at = skipSpace(bytes, at))]!;
+      if (first !== closing) continue;
     } else {
       at = scanScalar(bytes, words, at);
     }
@@ -112,7 +112,7 @@ export function scanValue(bytes: Buffer, at: number, tape: Tape): number {
         throw unexpected(bytes, at - 1);
       }
     }
-    if (bytes[at]! <= SPACE) at = skipSpace(bytes, at);
+    if ((first = bytes[at]!) <= SPACE) first = bytes[(at = skipSpace(bytes, at))]!;
   }
 }
 
@@ -136,30 +136,32 @@ export function scanScalar(bytes: Buffer, words: DataView, at: number): number {
   }
 }
 
-function scanString(bytes: Buffer, words: DataView, at: number): number {
-  for (at++; ;) {
-    at = skipPlain(bytes, words, at);
-    if (bytes[at] === QUOTE) return at + 1;
-    if (bytes[at] !== BACKSLASH) throw unexpected(bytes, at);
-    at = scanEscape(bytes, at + 1);
-  }
-}
-
-/** To the next quote, backslash or control character. */
-function skipPlain(bytes: Buffer, words: DataView, at: number): number {
-  const { length } = bytes;
-  for (; at + 4 <= length; at += 4) {
+/** `lastWord` is the last offset with four bytes left. Each `| 0` saves a check for overflow. */
+function scanString(bytes: Buffer, words: DataView, at: number, lastWord = bytes.length - 4): number {
+  for (at = (at + 1) | 0; at <= lastWord;) {
     const word = words.getInt32(at, true);
     // Subtracting sets the top bit of each byte that is below the amount. Flipping bit 1 puts the quote just above
     // the control characters, and the other flip makes a backslash zero.
     const special = (((word ^ 0x02020202) - 0x21212121) | ((word ^ 0x5c5c5c5c) - 0x01010101)) & ~word & 0x80808080;
-    if (special !== 0) return at + ((31 - Math.clz32(special & -special)) >> 3);
+    if (special === 0) {
+      at = (at + 4) | 0;
+      continue;
+    }
+    const place = special & 0x80 ? 0 : special & 0x8000 ? 1 : special & 0x800000 ? 2 : 3;
+    if (((word >> (8 * place)) & 0xff) === QUOTE) return (at + place + 1) | 0;
+    at = scanEscape(bytes, at + place);
   }
-  while (at < length && IS_PLAIN[bytes[at]!] === 1) at++;
-  return at;
+  return scanLastString(bytes, at);
+}
+
+/** The rest of a string, among the last bytes of the text. */
+function scanLastString(bytes: Buffer, at: number): number {
+  while (bytes[at] !== QUOTE) at = IS_PLAIN[bytes[at] ?? 0] === 1 ? at + 1 : scanEscape(bytes, at);
+  return at + 1;
 }
 
 function scanEscape(bytes: Buffer, at: number): number {
+  if (bytes[at++] !== BACKSLASH) throw unexpected(bytes, at - 1);
   if (IS_ESCAPE[bytes[at] ?? 0] === 1) return at + 1;
   if (bytes[at] !== 0x75) throw unexpected(bytes, at);
   for (let digit = at + 1; digit <= at + 4; digit++) {

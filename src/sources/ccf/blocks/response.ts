@@ -101,17 +101,19 @@ async function* valuesIn(
   }
 }
 
-function* eventsIn(block: ResponseBlock, document: JsonNode[]): Generator<JsonNode> {
-  for (const node of eventsAt(block.eventsJsonPaths, document)) {
-    if (block.format === 'xml') {
-      // An empty XML element is an empty text.
-      if (node.json !== '""') yield node;
-    } else if (block.convertChildPropertiesToArray) {
-      yield* eventsAt([CHILDREN], [node]);
-    } else {
-      yield node;
-    }
-  }
+function eventsIn(block: ResponseBlock, document: JsonNode[]): Iterable<JsonNode> {
+  const found = eventsAt(block.eventsJsonPaths, document);
+  if (block.format === 'xml') return withoutEmpty(found);
+  return block.convertChildPropertiesToArray ? childrenOf(found) : found;
+}
+
+/** An empty XML element is an empty text. */
+function* withoutEmpty(nodes: Iterable<JsonNode>): Generator<JsonNode> {
+  for (const node of nodes) if (node.json !== '""') yield node;
+}
+
+function* childrenOf(nodes: Iterable<JsonNode>): Generator<JsonNode> {
+  for (const node of nodes) yield* eventsAt([CHILDREN], [node]);
 }
 
 /** Whether the paths give the response itself, or one object in it, rather than the elements of a list. */
