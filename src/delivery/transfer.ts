@@ -45,8 +45,8 @@ export async function transfer({
         page.last || page.pauseMs !== undefined || signal.aborted || (!page.midway && isEnough(count));
       const upcoming: Promise<IteratorResult<Page, undefined>> | undefined = isEnd ? undefined : pages.next();
       const settled = upcoming?.catch(() => undefined);
-      // Lets the next request leave before this page takes the processor.
-      if (upcoming) await setImmediate();
+      // Lets the next request leave before this page takes the processor. The client itself waits one turn.
+      if (upcoming) await setImmediate().then(() => setImmediate());
       void settled?.then((next) => next?.value && delivery.prepare(next.value));
       try {
         onWait('the targets');
