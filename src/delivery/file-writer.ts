@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, fstatSync, statSync } from 'node:fs';
 import { constants, mkdir, open, rm, type FileHandle } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { toLines } from '../json/lines.js';
+import { LineBuffer } from '../json/lines.js';
 import { Failure } from '../model/failure.js';
 import { isoTime } from '../model/window.js';
 import type { Compression } from './compression.js';
@@ -36,7 +36,7 @@ function isInPlace({ handle, mark }: OpenFile): boolean {
 /** Appends to one file at a time. The journal knows how much of it counts, which is what makes it exactly-once. */
 export class FileWriter {
   #current?: OpenFile;
-  #scratch = Buffer.alloc(0);
+  readonly #buffer = new LineBuffer();
   /** The length of the file before the last write. */
   #before = 0;
 
@@ -64,7 +64,7 @@ export class FileWriter {
       this.#current = (await this.#reopen()) ?? (await this.#create());
     }
     const { handle, mark } = this.#current;
-    const lines = await this.filing.compression.encode(toLines(events, (size) => this.#scratchOf(size)));
+    const lines = await this.filing.compression.encode(this.#buffer.fill(events));
     try {
       for (let written = 0; written < lines.length;) written += (await handle.write(lines, written)).bytesWritten;
     } catch (error) {
@@ -98,12 +98,6 @@ export class FileWriter {
     const handle = this.#current?.handle;
     this.#current = undefined;
     await handle?.close();
-  }
-
-  /** One buffer serves every page, since fresh memory costs several times as much to fill. */
-  #scratchOf(size: number): Buffer {
-    if (this.#scratch.length < size) this.#scratch = Buffer.allocUnsafe(size + (size >> 2));
-    return this.#scratch.subarray(0, size);
   }
 
   #hasRoom({ file, length }: FileMark): boolean {

@@ -1,6 +1,7 @@
 // Events as one buffer with a line for each, which is also how they pass between threads.
 
 const LINE_FEED = 0x0a;
+const MOST_KEPT_BYTES = 8_000_000;
 
 /** The events, one on each line. `allocate` gives a buffer of exactly the size asked for. */
 export function toLines(events: Buffer[], allocate = (size: number): Buffer => Buffer.allocUnsafe(size)): Buffer {
@@ -12,6 +13,20 @@ export function toLines(events: Buffer[], allocate = (size: number): Buffer => B
     lines[end++] = LINE_FEED;
   }
   return lines;
+}
+
+/** One buffer for page after page, since fresh memory costs several times as much to fill. */
+export class LineBuffer {
+  #room = Buffer.alloc(0);
+
+  /** The lines hold until the next call. */
+  fill(events: Buffer[]): Buffer {
+    return toLines(events, (size) => {
+      if (size > MOST_KEPT_BYTES) return Buffer.allocUnsafe(size);
+      if (this.#room.length < size) this.#room = Buffer.allocUnsafe(size + (size >> 2));
+      return this.#room.subarray(0, size);
+    });
+  }
 }
 
 /** In a buffer of its own, which can be moved to another thread. */

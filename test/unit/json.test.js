@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { digestEvents, digestPage } from '#pollard/json/digest';
 import { JsonNode } from '#pollard/json/node';
 import { JsonError } from '#pollard/json/scan';
 import { holds } from '../support/property.js';
@@ -89,4 +90,21 @@ test('refuses nesting past the limit', () => {
   const nested = (depth) => '['.repeat(depth) + ']'.repeat(depth);
   assert.equal(JsonNode.parse(nested(512)).type, 'array');
   assert.throws(() => JsonNode.parse(nested(513)), /deeper than the limit of 512/);
+});
+
+test('two pages have the same digest only if they hold the same events', () => {
+  const filler = Array(300).fill('{"id":0}');
+  const page = fc.tuple(fc.nat(2), fc.array(fc.constantFrom('1', '2', '12', '21'), { maxLength: 3 }));
+  const eventsOf = ([place, own]) => filler.toSpliced(place * 150, 0, ...own);
+  const digestOf = (events) => digestPage(events.map((event) => Buffer.from(event)));
+  holds(page.map(eventsOf), page.map(eventsOf), (one, other) => {
+    assert.equal(digestOf(one), digestOf([...one]));
+    assert.equal(digestOf(one) === digestOf(other), one.join() === other.join());
+  });
+});
+
+test('a digest of version 1 is compared with one of its own form', () => {
+  const events = [Buffer.from('{"id":1}')];
+  assert.equal(digestPage(events, digestEvents([])), digestEvents(events));
+  assert.equal(digestPage(events, digestPage([])), digestPage(events));
 });

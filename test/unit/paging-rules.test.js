@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { hash } from 'node:crypto';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { numbered, reply, serve, span } from '../support/api.js';
@@ -53,6 +54,19 @@ for (const [pagingType, keys] of Object.entries(KINDS)) {
     await fc.assert(property, { seed: 1, numRuns: 20 });
   });
 }
+
+test('a page that version 1 has read is known again when it has grown', async (t) => {
+  let count = 2;
+  const answer = () => ({ events: numbered(0, count), cursor: 'same' });
+  const { poll, positions } = await polling(t, answer, { paging: PERSISTENT });
+  const { lines } = await poll();
+  const [[connector, position]] = positions;
+  const digest = `2:${hash('sha1', lines.join(''), 'base64url')}`;
+  positions.set(connector, { ...position, previous: { digest, count, promisedMore: false } });
+  count = 3;
+  assert.deepEqual((await poll({ window: LATER })).ids, [2]);
+  assert.deepEqual((await poll({ window: LATER })).ids, []);
+});
 
 test('a fixed offset seeds the first request and is then replaced', async (t) => {
   const blocks = {

@@ -1,6 +1,6 @@
 // A long or slow response is delivered in parts, with a checkpoint after each. To resume, it is fetched again, and
 // what was delivered is passed over, provided that it is still the same.
-import { digestEvents, fingerprint } from '../../json/digest.js';
+import { digestEvents, digestPage, fingerprint } from '../../json/digest.js';
 import type { Page } from '../../model/page.js';
 import type { Content, Part } from '../decoding/parts.js';
 import type { HttpResponse } from '../response.js';
@@ -45,7 +45,7 @@ export async function* download(
         continue;
       }
 
-      const digest = digestEvents(events);
+      const digest = digestPage(events, delivered?.first || position.previous?.digest);
       const skipped = earlyIn(events, early);
       read = { parts: read.parts + 1, first: read.first || digest, all: fingerprint([read.all, digest]) };
       count += part.count ?? events.length;

@@ -1,6 +1,6 @@
 // Whether paging goes on, ends or has failed. The pager proposes, and this holds that against the earlier pages and
 // all that the API has said.
-import { digestEvents, fingerprint } from '../../json/digest.js';
+import { digestPage, fingerprint } from '../../json/digest.js';
 import type { Doubt, Ending } from '../../model/ending.js';
 import { Failure } from '../../model/failure.js';
 import { counted } from '../../model/wording.js';
@@ -94,7 +94,8 @@ function repeatedEvents({ events, digest }: Download, { previous, pages, isDeliv
   if (!previous) return 0;
   if (digest === previous.digest) return events.length;
   const mayHaveGrown = (pages === undefined || isDelivered) && events.length > previous.count;
-  return mayHaveGrown && digestEvents(events.slice(0, previous.count)) === previous.digest ? previous.count : 0;
+  const isGrown = mayHaveGrown && digestPage(events.slice(0, previous.count), previous.digest) === previous.digest;
+  return isGrown ? previous.count : 0;
 }
 
 /** A repeated page ends the paging, unless a new token or link came with it, as when an API sends keep-alive records. */
