@@ -7,6 +7,8 @@ import { JsonView } from '../../json/view.js';
 /** Each is compared with every member, so beyond this a map is quicker. */
 const MOST_EDITS = 16;
 
+const EMPTY_OBJECT = JsonView.parse('{}');
+
 export type Value = JsonView | Edited | string | Value[] | Map<string, Value>;
 
 /** An object as it was written, with the members that have been set or removed since. */
@@ -84,8 +86,8 @@ function child(value: Value, key: string): Value | undefined {
 
 /** Where the key that begins at `from` in a path ends. A key may itself hold dots, as `@odata.type` does. */
 function dottedEnd(value: Value, path: string[], from: number): number | undefined {
-  for (let end = from + 2; end <= path.length; end++) {
-    if (child(value, path.slice(from, end).join('.')) !== undefined) return end;
+  for (let end = from + 1, key = path[from]!; end < path.length;) {
+    if (child(value, (key += `.${path[end++]}`)) !== undefined) return end;
   }
   return undefined;
 }
@@ -106,7 +108,7 @@ export function written(value: Value, path: string[], change: Value | undefined,
   const found = child(value, key);
   const end = found === undefined ? dottedEnd(value, path, from) : undefined;
   if (end !== undefined) return written(value, [path.slice(from, end).join('.'), ...path.slice(end)], change);
-  const holder = found === undefined || isNull(found) ? new Map<string, Value>() : found;
+  const holder = found === undefined || isNull(found) ? EMPTY_OBJECT : found;
   return withChild(value, key, written(holder, path, change, from + 1));
 }
 
