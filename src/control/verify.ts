@@ -134,10 +134,11 @@ class Tally {
 
   /** The keys are looked up as for a delivery, and then not recorded. */
   #count(page: Page): Promise<void> {
-    return this.filter.inTurn(page, this.order.http.signal, async ({ load, keys = [] }) => {
+    return this.filter.inTurn(page, this.order.http.signal, async ({ load, keys }) => {
       const fresh = new Set(load.sources);
       const [now, before] = this.#met;
-      for (const [index, key] of keys.entries()) {
+      for (let index = 0; index < keys.length; index++) {
+        const key = keys.isBlank(index) ? undefined : keys.hexOf(index);
         const isRepeat = key !== undefined && (now.has(key) || before.has(key));
         if (key !== undefined) now.add(key);
         if (isRepeat) continue;

@@ -2,7 +2,7 @@
 import type { Page } from '../model/page.js';
 import type { Checkpoint, Journal, Prepared } from './journal.js';
 import type { AddressedParcel, Outbox } from './outbox.js';
-import type { KeyStore, SeenKeys } from './store/keys.js';
+import { fromHexKeys, toHexKeys, type KeyStore, type SeenKeys } from './store/keys.js';
 import { blaming, type Writers } from './writers.js';
 
 /** Tells a page that was kept in memory as the one that the journal has prepared, by its first parcel's file. */
@@ -18,9 +18,10 @@ export class Checkpoints {
 
   async record(page: Page, checkpoint: Checkpoint, parcels: AddressedParcel[], seenKeys?: SeenKeys): Promise<void> {
     if (parcels.length === 0) return this.#commit(checkpoint, seenKeys);
-    const prepared = { checkpoint, seenKeys, slips: await blaming('The outbox', () => this.outbox.put(parcels)) };
+    const slips = await blaming('The outbox', () => this.outbox.put(parcels));
+    const prepared = { checkpoint, seenKeys: seenKeys && toHexKeys(seenKeys), slips };
     this.journal.prepare(prepared);
-    preparedPages.set(page, prepared.slips[0]!.file);
+    preparedPages.set(page, slips[0]!.file);
     await this.#complete(prepared, parcels);
   }
 
@@ -38,7 +39,7 @@ export class Checkpoints {
 
   async #complete({ checkpoint, seenKeys, slips }: Prepared, parcels: AddressedParcel[]): Promise<void> {
     await this.writers.send(parcels);
-    await this.#commit(checkpoint, seenKeys);
+    await this.#commit(checkpoint, seenKeys && fromHexKeys(seenKeys));
     this.outbox.remove(slips);
   }
 

@@ -8,7 +8,9 @@ import type { Schedule } from '../model/schedule.js';
 import { DAY, HOUR, type Window } from '../model/window.js';
 import { keysOf } from './event-keys.js';
 import type { Load } from './load.js';
-import { PREFIX_DIGITS, type KeyStore, type SeenKeys } from './store/keys.js';
+import { KeyIndex } from './store/key-index.js';
+import { KeyList, PREFIX_DIGITS } from './store/key-list.js';
+import type { KeyStore, SeenKeys } from './store/keys.js';
 import { withLease } from './store/lease.js';
 import { keysInPool } from './work/pool.js';
 
@@ -35,8 +37,8 @@ export interface KeyOwner {
 export interface Fresh {
   load: Load;
   badRecords: BadRecord[];
-  /** The key of each event of the page, where it has one. */
-  keys?: (string | undefined)[];
+  /** The key of each event of the page. */
+  keys?: KeyList;
 }
 
 /** What the fetches of one connector share within this process. */
@@ -76,6 +78,7 @@ export class DedupeFilter {
   readonly ttlMs: number;
   /** Each poll gets all that the API holds, however old. */
   readonly #isSnapshot: boolean;
+  readonly #begun = new WeakMap<Page, Promise<KeyList>>();
 
   private constructor(
     readonly store: KeyStore,
@@ -91,6 +94,14 @@ export class DedupeFilter {
     return new DedupeFilter(store, await keySpaceOf(store, device, connector), connector);
   }
 
+  /** Makes the keys of a page while the targets still write the one before. */
+  begin(page: Page, signal: AbortSignal): void {
+    const keys = this.#keysOf(page, signal);
+    // `inTurn` hears of a failure, if the page gets that far.
+    keys.catch(() => {});
+    this.#begun.set(page, keys);
+  }
+
   /**
    * Live polling and a replay's chunks overlap at their edges, so they take turns from looking keys up to recording
    * them. `deliver` gets the keys to record once the fresh events are durable.
@@ -98,51 +109,52 @@ export class DedupeFilter {
   async inTurn(
     page: Page,
     signal: AbortSignal,
-    deliver: (fresh: Fresh, seenKeys: SeenKeys) => Promise<void>,
+    deliver: (fresh: Required<Fresh>, seenKeys: SeenKeys) => Promise<void>,
   ): Promise<void> {
     const { prefix, turns } = this.space;
     const { events, badRecords = [] } = page;
-    const keys = [
-      ...(await keysInPool(events, this.#paths, prefix, signal)),
-      ...keysOf(
-        badRecords.map(({ json }) => Buffer.from(json)),
-        [],
-        prefix,
-      ),
-    ];
+    const keys = await (this.#begun.get(page) ?? this.#keysOf(page, signal));
+    this.#begun.delete(page);
     return turns(() =>
       withLease(this.store, prefix, signal, async () => {
-        const { isFresh, seenKeys } = await this.#lookUp(keys);
-        const sources = [...events.keys()].filter((index) => isFresh[index]);
+        const { fresh, seenKeys } = this.#sift(keys, await this.#lookUp(keys));
+        const sources = fresh.filter((index) => index < events.length);
         const load = { events: sources.map((index) => events[index]!), sources };
-        await deliver(
-          { load, keys, badRecords: badRecords.filter((_, index) => isFresh[events.length + index]) },
-          seenKeys,
-        );
+        const freshBad = fresh.slice(sources.length).map((index) => badRecords[index - events.length]!);
+        await deliver({ load, keys, badRecords: freshBad }, seenKeys);
       }),
     );
   }
 
-  async #lookUp(keys: (string | undefined)[]): Promise<{ isFresh: boolean[]; seenKeys: SeenKeys }> {
-    const now = Date.now();
-    const lastSeen = new Map<string, number>();
+  async #keysOf({ events, badRecords = [] }: Page, signal: AbortSignal): Promise<KeyList> {
+    const { prefix } = this.space;
+    const bad = badRecords.map(({ json }) => Buffer.from(json));
+    return KeyList.concat([await keysInPool(events, this.#paths, prefix, signal), keysOf(bad, [], prefix)]);
+  }
+
+  async #lookUp(keys: KeyList): Promise<Float64Array> {
+    const lastSeen = new Float64Array(keys.length);
     for (let start = 0; start < keys.length; start += LOOKUPS_AT_A_TIME) {
       // The local store blocks the thread.
       if (start > 0) await setImmediate();
-      const some = keys.slice(start, start + LOOKUPS_AT_A_TIME).filter((key) => key !== undefined);
-      for (const [key, seen] of await this.store.lastSeen(some)) lastSeen.set(key, seen);
+      lastSeen.set(await this.store.lastSeen(keys.slice(start, start + LOOKUPS_AT_A_TIME)), start);
     }
+    return lastSeen;
+  }
+
+  /** The numbers of the keys that are not known, and the keys that are new or due to be renewed. */
+  #sift(keys: KeyList, lastSeen: Float64Array): { fresh: number[]; seenKeys: SeenKeys } {
+    const now = Date.now();
     // However long a snapshot went unpolled, its keys hold until a whole poll has not shown them.
     const oldest = this.#isSnapshot ? 0 : now - this.ttlMs;
-    const recorded = new Set<string>();
-    const isFresh = keys.map((key) => {
-      if (key === undefined) return true;
-      const seen = lastSeen.get(key);
-      const isKnown = recorded.has(key) || (seen !== undefined && seen >= oldest);
-      if ((seen ?? 0) < now - this.ttlMs / 4) recorded.add(key);
-      return !isKnown;
-    });
-    return { isFresh, seenKeys: { keys: [...recorded], seen: now } };
+    const recorded = new KeyIndex(keys.length);
+    const fresh: number[] = [];
+    for (let nth = 0; nth < keys.length; nth++) {
+      const seen = recorded.lastSeen(keys, nth) || lastSeen[nth]!;
+      if (seen === 0 || seen < oldest) fresh.push(nth);
+      if ((seen === 0 || seen < now - this.ttlMs / 4) && !keys.isBlank(nth)) recorded.add(keys, nth, now);
+    }
+    return { fresh, seenKeys: { keys: recorded.keys, seen: now } };
   }
 
   /** Forgets expired keys, now and then. It is called when a window has been read to its end. */

@@ -20,7 +20,7 @@ import type { Origin } from './pipelines/draft.js';
 import type { Routing } from './routing.js';
 import { Shaper } from './shaper.js';
 import { inLastWindow, originsOf } from './spans.js';
-import type { SeenKeys } from './store/keys.js';
+import { fromHexKeys, type SeenKeys } from './store/keys.js';
 import type { LocalStore } from './store/local.js';
 import { BROKEN_AFTER, TargetBatch, type Sources } from './target-batch.js';
 import type { Stream } from './target.js';
@@ -101,7 +101,7 @@ export class Delivery {
         signal: delayed(http.signal),
       },
     };
-    if (journal.owedKeys) await dedupe?.store.record(journal.owedKeys, () => {});
+    if (journal.owedKeys) await dedupe?.store.record(fromHexKeys(journal.owedKeys), () => {});
     journal.forgetOwedKeys();
     const deadLetters = await DeadLetterFile.open(options.dataDir, stream);
     const outbox = new Outbox(options.dataDir, options.stream);
@@ -139,6 +139,7 @@ export class Delivery {
   /** Begins the work on a page that is to be delivered next. */
   prepare(page: Page): void {
     this.shaper.begin(page, originsOf(page, this.options, this.window));
+    this.options.dedupe?.begin(page, this.stream.http.signal);
   }
 
   async deliver(page: Page): Promise<void> {
@@ -237,7 +238,7 @@ export class Delivery {
     const { device, connector, pass, isWindowed } = this.options;
     const reading = isWindowed ? `${this.window.from}-${this.window.to}` : pass.id.slice(0, 36);
     const place = `${device}/${connector} ${reading} ${this.progress.counts.events}`;
-    return (source) => keys?.[source] ?? `${place} ${events[source]!.toString()}`;
+    return (source) => (keys && !keys.isBlank(source) ? keys.hexOf(source) : `${place} ${events[source]!.toString()}`);
   }
 
   #timer({ events }: Page, originOf: (source: number) => Origin): Sources['timeOf'] {

@@ -6,7 +6,7 @@ import { codeOf, Failure } from '../model/failure.js';
 import type { Pass } from '../model/pass.js';
 import type { Progress } from '../model/progress.js';
 import type { ParcelSlip } from './outbox.js';
-import type { SeenKeys } from './store/keys.js';
+import type { HexKeys } from './store/keys.js';
 import type { LocalStore } from './store/local.js';
 
 /** The file that a writer appends to, and how many of its bytes belong to recorded pages. */
@@ -38,7 +38,7 @@ export interface Checkpoint {
 /** A page that every target has, but for the parcels in the outbox. It is recorded once they have arrived. */
 export interface Prepared {
   checkpoint: Checkpoint;
-  seenKeys?: SeenKeys;
+  seenKeys?: HexKeys;
   slips: ParcelSlip[];
 }
 
@@ -52,14 +52,14 @@ interface Entry {
   /** By target: the events that it has refused since it last took one. */
   refusals?: Refusals;
   /** The last page's dedupe keys, which a store on another host may not have got. */
-  sighting?: SeenKeys;
+  sighting?: HexKeys;
   prepared?: Prepared;
 }
 
 export class Journal {
   readonly interruption?: Interruption;
   /** Dedupe keys of a delivered page that an interrupted attempt may not have stored. */
-  readonly owedKeys?: SeenKeys;
+  readonly owedKeys?: HexKeys;
   readonly #owner = randomUUID();
   #entry: Entry;
   #staged: Entry['marks'] = {};
@@ -134,7 +134,7 @@ export class Journal {
     this.#recordWithMarks({ prepared });
   }
 
-  commit({ progress, refusals }: Checkpoint, owed?: SeenKeys): void {
+  commit({ progress, refusals }: Checkpoint, owed?: HexKeys): void {
     this.#recordWithMarks({ progress, refusals, sighting: owed, prepared: undefined });
   }
 

@@ -35,7 +35,7 @@ test('the dedupe store, in PostgreSQL', async (t) => {
     await deliver(numbered(0, 3));
     await sleep(300);
     await deliver(numbered(3, 4));
-    assert.equal((await keys.lastSeen(recorded.mock.calls[0].arguments[0].keys)).size, 0);
+    assert.deepEqual([...(await keys.lastSeen(recorded.mock.calls[0].arguments[0].keys))], [0, 0, 0]);
   });
 
   await t.test('gets the keys that it missed between a checkpoint and an outage', async (t) => {

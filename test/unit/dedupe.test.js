@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { hash } from 'node:crypto';
 import test from 'node:test';
 import { keysOf } from '#pollard/delivery/event-keys';
+import { KeyList } from '#pollard/delivery/store/key-list';
 import { LocalStore } from '#pollard/delivery/store/local';
 import { LocalKeys } from '#pollard/delivery/store/local-keys';
 import { JsonNode } from '#pollard/json/node';
@@ -85,17 +86,16 @@ test('a key never expires while a snapshot still shows its event, even across a 
 
 const [BUSY, QUIET] = ['aa', 'bb'].map((byte) => byte.repeat(6));
 const madeKeys = (prefix, from, to) => span(from, to).map((n) => prefix + hash('md5', String(n)).slice(0, 28));
-const record = (store, keys, seen) => store.record({ keys, seen }, () => {});
+const record = (store, keys, seen) => store.record({ keys: KeyList.fromHex(keys), seen }, () => {});
+const timesIn = async (store, keys) =>
+  Array.from(await store.lastSeen(KeyList.fromHex(keys)), (time) => time || undefined);
+const countIn = async (store, keys) => (await timesIn(store, keys)).filter(Boolean).length;
 
 test("processes that share a data dir see each other's keys before, during and after a merge", async (t) => {
   const { dataDir } = new Folder(t);
   const stores = span(0, 2).map(() => new LocalStore(dataDir));
   const [one, other] = stores.map((store) => new LocalKeys(store));
-  const [busy, quiet] = [madeKeys(BUSY, 0, 230_000), madeKeys(QUIET, 0, 20_002)];
-  const timesIn = async (store, keys) => {
-    const found = await store.lastSeen(keys);
-    return keys.map((key) => found.get(key));
-  };
+  const [busy, quiet] = [madeKeys(BUSY, 0, 480_000), madeKeys(QUIET, 0, 20_002)];
   const seenBy = async (store) => [await timesIn(store, busy.slice(0, 2)), await timesIn(store, quiet.slice(-3))];
 
   await record(one, busy, 1);
@@ -112,8 +112,9 @@ test("processes that share a data dir see each other's keys before, during and a
     [1, 3, undefined],
   ]);
   await merging;
-  assert.equal((await other.lastSeen(busy)).size, busy.length);
-  assert.equal((await other.lastSeen(madeKeys(BUSY, 230_000, 260_000))).size, 0);
+  assert.equal(rowsIn(stores[0], 'segments'), 1);
+  assert.equal(await countIn(other, busy), busy.length);
+  assert.equal(await countIn(other, madeKeys(BUSY, 480_000, 510_000)), 0);
 
   for (const prefix of [BUSY, QUIET]) await one.forget(prefix, 2);
   for (const store of [one, other])
@@ -125,6 +126,16 @@ test("processes that share a data dir see each other's keys before, during and a
   assert.equal(rowsIn(stores[0], 'segment_blocks'), 0);
 });
 
+test('a segment keeps the time of each key to the millisecond', async (t) => {
+  const store = new LocalStore(new Folder(t).dataDir);
+  const keys = new LocalKeys(store);
+  const [all, seen] = [madeKeys(BUSY, 0, 30_000), Date.UTC(2100, 0, 1, 2, 3, 4, 567)];
+  await record(keys, all, seen);
+  await keys.forget(QUIET, seen + 1);
+  assert.deepEqual([rowsIn(store, 'sightings'), rowsIn(store, 'segments')], [0, 1]);
+  assert.deepEqual(new Set(await timesIn(keys, all)), new Set([seen]));
+});
+
 test('segments past the memory for filters move into the table, with every key', async (t) => {
   const store = new LocalStore(new Folder(t).dataDir);
   const keys = new LocalKeys(store, 100_000);
@@ -134,8 +145,10 @@ test('segments past the memory for filters move into the table, with every key',
     await keys.forget(QUIET, 9);
   }
   assert.deepEqual([rowsIn(store, 'keys'), rowsIn(store, 'segments')], [30_000, 1]);
-  const found = await keys.lastSeen(all);
-  assert.deepEqual([found.size, found.get(all[0]), found.get(all.at(-1))], [60_000, 1, 2]);
+  assert.deepEqual(
+    await timesIn(keys, all),
+    all.map((_, nth) => (nth < 30_000 ? 1 : 2)),
+  );
 });
 
 test('the key of a plain field is the hash of its JSON as written, as in version 1', () => {
@@ -152,6 +165,7 @@ test('the key of a plain field is the hash of its JSON as written, as in version
   holds(object, fc.constantFrom('$.id', '$.a.id'), (json, text) => {
     const path = new JsonPath(text);
     const written = path.last(JsonNode.parse(json))?.json;
-    assert.deepEqual(keysOf([Buffer.from(json)], [path], ''), [written && hash('sha256', written).slice(0, 28)]);
+    const keys = keysOf([Buffer.from(json)], [path], BUSY);
+    assert.equal(keys.isBlank(0) ? undefined : keys.hexOf(0), written && BUSY + hash('sha256', written).slice(0, 28));
   });
 });

@@ -4,6 +4,12 @@
 const BITS_A_VALUE = 20;
 const PROBES = 8;
 
+/** Two 32-bit parts of each value's hash. */
+export interface Probes {
+  starts: Int32Array;
+  steps: Int32Array;
+}
+
 export class BloomFilter {
   constructor(readonly bits: Uint8Array) {}
 
@@ -11,23 +17,33 @@ export class BloomFilter {
     return new BloomFilter(new Uint8Array(Math.ceil((count * BITS_A_VALUE) / 8)));
   }
 
-  /** `start` and `step` are two 32-bit parts of the hash. */
-  add(start: number, step: number): void {
-    for (let probe = 0; probe < PROBES; probe++, start += step) {
-      const bit = this.#bitAt(start);
-      this.bits[bit >>> 3]! |= 1 << (bit & 7);
+  add({ starts, steps }: Probes): void {
+    const { bits } = this;
+    for (let nth = 0; nth < starts.length; nth++) {
+      for (let probe = 0; probe < PROBES; probe++) {
+        const bit = bitAt(starts[nth]! + Math.imul(probe, steps[nth]!), bits);
+        bits[bit >>> 3]! |= 1 << (bit & 7);
+      }
     }
   }
 
-  mayHave(start: number, step: number): boolean {
-    for (let probe = 0; probe < PROBES; probe++, start += step) {
-      const bit = this.#bitAt(start);
-      if ((this.bits[bit >>> 3]! & (1 << (bit & 7))) === 0) return false;
+  /** The numbers of the values that it may have. */
+  mayHave({ starts, steps }: Probes): number[] {
+    const { bits } = this;
+    const likely: number[] = [];
+    for (let nth = 0; nth < starts.length; nth++) {
+      let probe = 0;
+      while (probe < PROBES && isSet(bitAt(starts[nth]! + Math.imul(probe, steps[nth]!), bits), bits)) probe++;
+      if (probe === PROBES) likely.push(nth);
     }
-    return true;
+    return likely;
   }
+}
 
-  #bitAt(place: number): number {
-    return (((place >>> 0) / 2 ** 29) * this.bits.length) >>> 0;
-  }
+function bitAt(place: number, bits: Uint8Array): number {
+  return (((place >>> 0) / 2 ** 29) * bits.length) | 0;
+}
+
+function isSet(bit: number, bits: Uint8Array): boolean {
+  return (bits[bit >>> 3]! & (1 << (bit & 7))) !== 0;
 }

@@ -1,11 +1,10 @@
 // The dedupe keys of busy connectors. A segment holds many keys of one prefix from one span of time, and never changes.
 // Its filter is kept in memory, so a new key costs no read, and expiry drops the segment whole.
 import type Database from 'libsql';
-import { BloomFilter } from './bloom.js';
-import { bytesOfKeys, KEY_BYTES, PREFIX_BYTES, type KeyIndex, type PackedKeys } from './key-index.js';
-import { HASH_DIGITS, PREFIX_DIGITS } from './keys.js';
+import { BloomFilter, type Probes } from './bloom.js';
+import type { KeyIndex } from './key-index.js';
+import { HASH_BYTES, hashAt, type KeyList } from './key-list.js';
 
-const HASH_BYTES = HASH_DIGITS / 2;
 /** An entry is a key's hash, and then the time at which it was seen. */
 const TIME_BYTES = 6;
 const ENTRY_BYTES = HASH_BYTES + TIME_BYTES;
@@ -46,23 +45,11 @@ export class KeySegments {
 
   /** `own` are the numbers of the keys of `index` that have the prefix. */
   add(prefix: string, { keys, times }: KeyIndex, own: number[]): void {
-    const bytes = bytesOfKeys(keys);
+    const hashes = viewOf(keys.bytes);
     const filter = BloomFilter.withRoomFor(own.length);
-    const ends = new Uint32Array(BLOCKS + 1);
-    for (const nth of own) {
-      filter.add(bytes.readInt32LE(hashAt(nth)), bytes.readInt32LE(hashAt(nth) + 4));
-      ends[blockOf(bytes, nth) + 1]! += ENTRY_BYTES;
-    }
-    // Each block's start, which moves to its end as it is filled.
-    for (let block = 1; block < BLOCKS; block++) ends[block]! += ends[block - 1]!;
-    const entries = Buffer.alloc(own.length * ENTRY_BYTES);
-    let newest = 0;
-    for (const nth of own) {
-      let to = (ends[blockOf(bytes, nth)]! += ENTRY_BYTES) - ENTRY_BYTES;
-      for (let byte = 0; byte < HASH_BYTES; byte++) entries[to++] = bytes[hashAt(nth) + byte]!;
-      entries.writeUIntBE(times[nth]!, to, TIME_BYTES);
-      newest = Math.max(newest, times[nth]!);
-    }
+    filter.add(probesFor(hashes, own));
+    const { entries, ends } = entriesOf(hashes, times, own);
+    const newest = own.reduce((latest, nth) => Math.max(latest, times[nth]!), 0);
 
     const insert = (): void => {
       const id = Number(this.#statements.add.run([prefix, newest]).lastInsertRowid);
@@ -73,33 +60,26 @@ export class KeySegments {
     this.database.transaction(insert).immediate();
   }
 
-  /** Notes in `found` when the segments last saw each of `keys`, which share a prefix. */
-  find(keys: string[], packed: PackedKeys, found: KeyTimes): void {
-    const { list } = this.#statements.ofPrefix.get([keys[0]!.slice(0, PREFIX_DIGITS)]) as { list: string };
+  /** Raises `times` to when the segments last saw each of the `wanted` among `keys`, which share a prefix. */
+  find(keys: KeyList, wanted: number[], times: Float64Array): void {
+    const { list } = this.#statements.ofPrefix.get([keys.prefixOf(0)]) as { list: string };
     const segments = JSON.parse(list) as [id: number, forgottenBefore: number][];
     if (segments.length === 0) return;
-    const bytes = bytesOfKeys(packed);
-    const [starts, steps] = [new Int32Array(keys.length), new Int32Array(keys.length)];
-    for (let index = 0; index < keys.length; index++) {
-      starts[index] = bytes.readInt32LE(hashAt(index));
-      steps[index] = bytes.readInt32LE(hashAt(index) + 4);
-    }
+    const hashes = viewOf(keys.bytes);
+    const probes = probesFor(hashes, wanted);
 
     for (const [id, forgottenBefore] of segments) {
-      const filter = this.#filterOf(id);
-      const likely: number[] = [];
-      for (let index = 0; filter && index < keys.length; index++)
-        if (filter.mayHave(starts[index]!, steps[index]!)) likely.push(index);
+      const likely = (this.#filterOf(id)?.mayHave(probes) ?? []).map((place) => wanted[place]!);
       if (likely.length === 0) continue;
 
-      const blockIds = likely.map((index) => id * BLOCKS + blockOf(bytes, index));
+      const blockIds = likely.map((nth) => id * BLOCKS + blockOf(hashes, nth));
       const rows = this.#statements.blocks.all([JSON.stringify(blockIds)]) as { id: number; entries: ArrayBuffer }[];
       const blocks = new Map(rows.map((row) => [row.id, Buffer.from(row.entries)]));
-      for (const [nth, index] of likely.entries()) {
-        const entries = blocks.get(blockIds[nth]!);
-        const at = entries?.indexOf(bytes.subarray(hashAt(index), hashAt(index) + HASH_BYTES)) ?? -1;
+      for (const [place, nth] of likely.entries()) {
+        const entries = blocks.get(blockIds[place]!);
+        const at = entries?.indexOf(keys.bytes.subarray(hashAt(nth), hashAt(nth) + HASH_BYTES)) ?? -1;
         const seen = at < 0 ? -1 : entries!.readUIntBE(at + HASH_BYTES, TIME_BYTES);
-        if (seen >= Math.max(forgottenBefore, found.get(keys[index]!) ?? 0)) found.set(keys[index]!, seen);
+        if (seen >= Math.max(forgottenBefore, times[nth]!)) times[nth] = seen;
       }
     }
   }
@@ -142,11 +122,36 @@ export class KeySegments {
   }
 }
 
-/** Where the hash begins in the `nth` of some packed keys. */
-function hashAt(nth: number): number {
-  return nth * KEY_BYTES + PREFIX_BYTES;
+function viewOf({ buffer, byteOffset, length }: Buffer): DataView {
+  return new DataView(buffer, byteOffset, length);
 }
 
-function blockOf(keys: Buffer, nth: number): number {
-  return keys.readUInt16LE(hashAt(nth) + 8) % BLOCKS;
+function blockOf(keys: DataView, nth: number): number {
+  return keys.getUint16(hashAt(nth) + 8, true) % BLOCKS;
+}
+
+function probesFor(keys: DataView, nths: number[]): Probes {
+  const [starts, steps] = [new Int32Array(nths.length), new Int32Array(nths.length)];
+  for (let place = 0; place < nths.length; place++) {
+    starts[place] = keys.getInt32(hashAt(nths[place]!), true);
+    steps[place] = keys.getInt32(hashAt(nths[place]!) + 4, true);
+  }
+  return { starts, steps };
+}
+
+/** The entries of some keys, sorted into their blocks, and where each block ends. */
+function entriesOf(keys: DataView, times: Float64Array, nths: number[]): { entries: Buffer; ends: Uint32Array } {
+  const ends = new Uint32Array(BLOCKS + 1);
+  for (const nth of nths) ends[blockOf(keys, nth) + 1]! += ENTRY_BYTES;
+  // Each block's start, which moves to its end as it is filled.
+  for (let block = 1; block < BLOCKS; block++) ends[block]! += ends[block - 1]!;
+  const entries = Buffer.alloc(nths.length * ENTRY_BYTES);
+  const view = viewOf(entries);
+  for (const nth of nths) {
+    const to = (ends[blockOf(keys, nth)]! += ENTRY_BYTES) - ENTRY_BYTES;
+    for (let byte = 0; byte < HASH_BYTES; byte += 2) view.setUint16(to + byte, keys.getUint16(hashAt(nth) + byte));
+    view.setUint16(to + HASH_BYTES, times[nth]! / 2 ** 32);
+    view.setUint32(to + HASH_BYTES + 2, times[nth]!);
+  }
+  return { entries, ends };
 }

@@ -3,13 +3,14 @@
 // keys become a segment, and the others are merged into the table in order.
 import { setImmediate } from 'node:timers/promises';
 import type Database from 'libsql';
-import { bytesOfKeys, KEY_BYTES, KeyIndex, packKeys, type PackedKeys } from './key-index.js';
+import { KeyIndex } from './key-index.js';
+import { KeyList } from './key-list.js';
 import { KeySegments, type KeyTimes } from './key-segments.js';
-import { orRandom, PREFIX_DIGITS, type KeyStore, type SeenKeys } from './keys.js';
+import { orRandom, type KeyStore, type SeenKeys } from './keys.js';
 import type { LocalStore } from './local.js';
 
-/** The log is merged once it holds this many keys. */
-const LOG_LIMIT = 250_000;
+/** The log is merged once it holds this many keys. Each segment costs every new key a cache miss or two. */
+const LOG_LIMIT = 500_000;
 /** A prefix with fewer keys than this in the log gets no segment. */
 const SMALLEST_SEGMENT = 25_000;
 /** Enough for 25 million keys. Past it, the oldest segment is merged into the table, so that memory stays bounded. */
@@ -23,7 +24,8 @@ const OF_OWNERS = 'owner >= ?1 AND owner < ?1 || char(1114111)';
 
 const STATEMENTS = {
   // Keys travel as one JSON text each way: a call for each would cost more than its lookup.
-  find: 'SELECT json_group_object(value, seen) AS found FROM json_each(?) JOIN keys ON keys.key = unhex(value)',
+  find: `SELECT json_group_array(json_array(wanted.key, seen)) AS found
+    FROM json_each(?) AS wanted JOIN keys ON keys.key = unhex(value)`,
   merge: `INSERT INTO keys SELECT unhex(key), value FROM json_each(?) WHERE true
     ON CONFLICT DO UPDATE SET seen = max(seen, excluded.seen)`,
   hasAny: `SELECT 1 FROM keys WHERE ${IN_RANGE} LIMIT 1`,
@@ -47,7 +49,7 @@ const STATEMENTS = {
 interface LogRow {
   id: number;
   seen: number;
-  /** Packed keys. Version 1 wrote a JSON list. */
+  /** The bytes of a `KeyList`. Version 1 wrote a JSON list. */
   list: ArrayBuffer | string;
 }
 
@@ -78,36 +80,32 @@ export class LocalKeys implements KeyStore {
   }
 
   /** Keys move from the log to a segment to the table, so reading in that order misses none that another process moves. */
-  async lastSeen(keys: string[]): Promise<KeyTimes> {
-    const found: KeyTimes = new Map();
+  async lastSeen(keys: KeyList): Promise<Float64Array> {
     const { index } = this.#catchUp();
-    const packed = packKeys(keys);
-    for (let nth = 0; nth < keys.length; nth++) {
-      const seen = index.lastSeen(packed, nth);
-      if (seen !== undefined) found.set(keys[nth]!, seen);
-    }
-    const others = found.size === 0 ? keys : keys.filter((key) => !found.has(key));
-    if (others.length === 0) return found;
-    this.#segments.find(others, others === keys ? packed : packKeys(others), found);
+    const times = new Float64Array(keys.length);
+    const unlogged: number[] = [];
+    for (let nth = 0; nth < keys.length; nth++) if ((times[nth] = index.lastSeen(keys, nth)) === 0) unlogged.push(nth);
+    if (unlogged.length === 0) return times;
+    this.#segments.find(keys, unlogged, times);
 
-    const prefix = others[0]!.slice(0, PREFIX_DIGITS);
-    if (this.#statements.hasAny.all([prefix, lastKeyOf(prefix)]).length === 0) return found;
-    const row = this.#statements.find.get([JSON.stringify(others)]) as { found: string };
-    for (const [key, seen] of Object.entries(JSON.parse(row.found) as Record<string, number>))
-      found.set(key, Math.max(seen, found.get(key) ?? 0));
-    return found;
+    const prefix = keys.prefixOf(0);
+    if (this.#statements.hasAny.all([prefix, lastKeyOf(prefix)]).length === 0) return times;
+    const wanted = JSON.stringify(unlogged.map((nth) => keys.hexOf(nth)));
+    const { found } = this.#statements.find.get([wanted]) as { found: string };
+    for (const [place, seen] of JSON.parse(found) as [number, number][])
+      times[unlogged[place]!] = Math.max(seen, times[unlogged[place]!]!);
+    return times;
   }
 
   async record({ keys, seen }: SeenKeys, commit: () => void): Promise<void> {
-    const packed = packKeys(keys);
     const both = (): number | undefined => {
-      const row = keys.length > 0 ? this.#statements.append.run([seen, bytesOfKeys(packed)]) : undefined;
+      const row = keys.length > 0 ? this.#statements.append.run([seen, keys.bytes]) : undefined;
       commit();
       return row && Number(row.lastInsertRowid);
     };
     const id = this.#database.transaction(both).immediate();
     // Where no other process has logged anything meanwhile, the row need not be read back.
-    if (id === this.#log.last + 1) this.#index(id, packed, seen);
+    if (id === this.#log.last + 1) this.#index(id, keys, seen);
     if (this.#log.index.size >= LOG_LIMIT) await this.#mergeOnce();
   }
 
@@ -164,13 +162,12 @@ export class LocalKeys implements KeyStore {
     const { startOfLog, readLog } = this.#statements;
     const { id: first } = startOfLog.get([]) as { id: number | null };
     if (first !== this.#log.first) this.#log = { first, last: 0, index: new KeyIndex() };
-    for (const { id, seen, list } of readLog.all([this.#log.last]) as LogRow[])
-      this.#index(id, typeof list === 'string' ? packKeys(JSON.parse(list) as string[]) : new Int32Array(list), seen);
+    for (const { id, seen, list } of readLog.all([this.#log.last]) as LogRow[]) this.#index(id, keysIn(list), seen);
     return this.#log;
   }
 
-  #index(id: number, keys: PackedKeys, seen: number): void {
-    this.#log.index.add(keys, seen);
+  #index(id: number, keys: KeyList, seen: number): void {
+    for (let nth = 0; nth < keys.length; nth++) this.#log.index.add(keys, nth, seen);
     this.#log.last = id;
   }
 
@@ -181,13 +178,11 @@ export class LocalKeys implements KeyStore {
   /** The log is cut last, so a merge that is interrupted, or done by two processes, loses nothing. */
   async #merge(): Promise<void> {
     const { last, index } = this.#catchUp();
-    const bytes = bytesOfKeys(index.keys);
+    const { keys, times } = index;
     const few: KeyTimes = new Map();
     for (const [prefix, own] of index.byPrefix()) {
       if (own.length >= SMALLEST_SEGMENT) this.#segments.add(prefix, index, own);
-      else
-        for (const nth of own)
-          few.set(bytes.toString('hex', nth * KEY_BYTES, (nth + 1) * KEY_BYTES), index.times[nth]!);
+      else for (const nth of own) few.set(keys.hexOf(nth), times[nth]!);
     }
     await this.#intoTable(few);
     this.#statements.cutLog.run([last]);
@@ -205,6 +200,10 @@ export class LocalKeys implements KeyStore {
       await setImmediate();
     }
   }
+}
+
+function keysIn(list: LogRow['list']): KeyList {
+  return typeof list === 'string' ? KeyList.fromHex(JSON.parse(list) as string[]) : new KeyList(new Int32Array(list));
 }
 
 function lastKeyOf(prefix: string): string {

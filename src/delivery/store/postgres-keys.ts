@@ -1,7 +1,8 @@
 // Dedupe keys that workers on several hosts share.
 import pg from 'pg';
 import { Failure, messageOf, UserError } from '../../model/failure.js';
-import { orRandom, type KeyStore, type SeenKeys } from './keys.js';
+import type { KeyList } from './key-list.js';
+import { orRandom, toHexKeys, type HexKeys, type KeyStore, type SeenKeys } from './keys.js';
 
 /** The format's version is in the names, so that workers of two releases can run side by side. */
 const SCHEMA = `
@@ -22,23 +23,26 @@ export class PostgresKeys implements KeyStore {
     this.#pool.on('error', () => {});
   }
 
-  async lastSeen(keys: string[]): Promise<Map<string, number>> {
+  async lastSeen(keys: KeyList): Promise<Float64Array> {
+    const hexes = keys.toHex();
     const { rows } = await this.#query<{ hex: string; seen: string }>(
       `SELECT hex, seen FROM unnest($1::text[]) AS hex,
        LATERAL (SELECT seen FROM pollard_keys_v1 WHERE key = decode(hex, 'hex') LIMIT 1) AS found`,
-      keys,
+      hexes,
     );
-    return new Map(rows.map(({ hex, seen }) => [hex, Number(seen)]));
+    const found = new Map(rows.map(({ hex, seen }) => [hex, Number(seen)]));
+    return Float64Array.from(hexes, (hex) => found.get(hex) ?? 0);
   }
 
   /** The checkpoint comes first. Keys without one would drop the events that a repair cuts from the file. */
-  async record(seenKeys: SeenKeys, commit: (owed: SeenKeys) => void): Promise<void> {
-    commit(seenKeys);
+  async record(seenKeys: SeenKeys, commit: (owed: HexKeys) => void): Promise<void> {
+    const owed = toHexKeys(seenKeys);
+    commit(owed);
     await this.#query(
       `INSERT INTO pollard_keys_v1 SELECT decode(unnest($1::text[]), 'hex'), $2
        ON CONFLICT (key) DO UPDATE SET seen = excluded.seen`,
-      seenKeys.keys,
-      seenKeys.seen,
+      owed.keys,
+      owed.seen,
     );
   }
 

@@ -8,6 +8,7 @@ import { sourceOf, type Load, type Routed } from '../load.js';
 import type { Origin } from '../pipelines/draft.js';
 import { route, type Routing, type Shaped } from '../routing.js';
 import { addUnconverted } from '../rule.js';
+import { KeyList } from '../store/key-list.js';
 import type { KeyTask, RouteResult, RouteTask } from './tasks.js';
 import { Threads, tookTooLong } from './threads.js';
 
@@ -78,7 +79,8 @@ export async function routeInPool(
     };
     const result = await run<RouteResult>('routeLines', task, 'The pipelines and routes for one page', stop);
 
-    for (const { target, lines, sources: own, tables } of result.loads) {
+    // Taken out, since a result lives on until a full collection, and its bytes would bring on one after another.
+    for (const { target, lines, sources: own, tables } of result.loads.splice(0)) {
       const all = loads.get(target)!;
       for (const [index, event] of unpacked(lines).entries()) {
         all.events.push(event);
@@ -98,18 +100,18 @@ export async function keysInPool(
   paths: JsonPath[],
   prefix: string,
   stop: AbortSignal,
-): Promise<(string | undefined)[]> {
+): Promise<KeyList> {
   const isSmall =
     events.length <= EVENTS_IN_A_TASK && events.reduce((sum, { length }) => sum + length, 0) <= INLINE_KEY_BYTES;
   if (isSmall) return keysOf(events, paths, prefix);
-  const keys: (string | undefined)[][] = [];
+  const keys: KeyList[] = [];
   for (let start = 0; start < events.length; start += EVENTS_IN_A_TASK) {
     const task: KeyTask = {
       lines: packed(events.slice(start, start + EVENTS_IN_A_TASK)),
       paths: paths.map(({ text }) => text),
       prefix,
     };
-    keys.push(await run('keyLines', task, 'The dedupe keys of one page', stop));
+    keys.push(new KeyList(await run<Int32Array>('keyLines', task, 'The dedupe keys of one page', stop)));
   }
-  return keys.flat();
+  return KeyList.concat(keys);
 }

@@ -65,10 +65,10 @@ export function routeLines({ recipe, only, targets, lines, sources, tables, orig
   };
 }
 
-export function keyLines({ lines, paths, prefix }: KeyTask): (string | undefined)[] {
+export function keyLines({ lines, paths, prefix }: KeyTask): Int32Array {
   return keysOf(
     unpacked(lines),
     paths.map((text) => new JsonPath(text)),
     prefix,
-  );
+  ).words;
 }
