@@ -31,7 +31,7 @@ function timeOfField(event: Buffer, field: Field): number | undefined {
 
 function usualTime(event: Buffer): number | undefined {
   for (const field of USUAL_FIELDS) {
-    const time = mayHold(event, 0, field[0]!) ? timeOfField(event, field) : undefined;
+    const time = mayHold(event, field) ? timeOfField(event, field) : undefined;
     if (time) return time;
   }
   return undefined;

@@ -1,4 +1,5 @@
 // One field of an event, found without reading the rest. For work that is done on every event of a page.
+import { bytesOf, quoted, type ByteText } from './byte-text.js';
 
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
@@ -10,11 +11,18 @@ const CLOSE_OBJECT = 0x7d;
 const OPEN_ARRAY = 0x5b;
 const CLOSE_ARRAY = 0x5d;
 
-/** The keys that lead to a field, each with its quotes. */
-export type Field = Buffer[];
+interface Key {
+  /** With its quotes. */
+  bytes: Buffer;
+  /** Without the opening quote, since a search is quickest where its first byte is rare. */
+  tail: ByteText;
+}
+
+/** The keys that lead to a field. */
+export type Field = Key[];
 
 export function fieldOf(keys: (string | number)[]): Field {
-  return keys.map((key) => Buffer.from(JSON.stringify(String(key))));
+  return keys.map((key) => quoted(String(key))).map((json) => ({ bytes: bytesOf(json), tail: json.slice(1) }));
 }
 
 /**
@@ -32,7 +40,7 @@ export function scalarAt(json: Buffer, field: Field): string | undefined {
 }
 
 /** Where the value of `key` begins in the object at `start`, or -1. Of two equal keys the last counts, as in `JSON.parse`. */
-function valueOf(json: Buffer, start: number, key: Buffer): number {
+function valueOf(json: Buffer, start: number, key: Key): number {
   if (json[start] !== OPEN_OBJECT) return -1;
   let found = -1;
   for (let at = start + 1, depth = 1, { length } = json; depth > 0 && at < length; at++) {
@@ -40,24 +48,30 @@ function valueOf(json: Buffer, start: number, key: Buffer): number {
     if (byte === QUOTE) {
       const from = at;
       at = endOfString(json, at);
-      if (depth !== 1 || at + 1 - from !== key.length || !holds(json, from, key)) continue;
+      if (depth !== 1 || at + 1 - from !== key.bytes.length || !holds(json, from, key.bytes)) continue;
       const next = afterSpace(json, at + 1);
       if (json[next] !== COLON) continue;
+      const isOnly = found < 0 && !mayRepeat(json, next, key);
       found = afterSpace(json, next + 1);
-      if (!mayHold(json, found, key)) break;
+      if (isOnly) break;
     } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) depth++;
     else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) depth--;
   }
   return found;
 }
 
-/** The search leaves out the opening quote, since it is quickest where its first byte is rare. */
-export function mayHold(json: Buffer, from: number, key: Buffer): boolean {
-  if (!tails.has(key)) tails.set(key, key.subarray(1));
-  return json.includes(tails.get(key)!, from);
+/** False only if the event cannot have the field. */
+export function mayHold(json: Buffer, [key]: Field): boolean {
+  return json.includes(key!.tail, 0, 'latin1');
 }
 
-const tails = new WeakMap<Buffer, Buffer>();
+/** Whether the object may have the key again after `from`. Where it follows a brace, it begins another object. */
+function mayRepeat(json: Buffer, from: number, { tail }: Key): boolean {
+  const rest = json.toString('latin1', from);
+  for (let at = rest.indexOf(tail); at >= 0; at = rest.indexOf(tail, at + 1))
+    if (rest.charCodeAt(at - 1) === QUOTE && rest.charCodeAt(at - 2) !== OPEN_OBJECT) return true;
+  return false;
+}
 
 function holds(json: Buffer, from: number, key: Buffer): boolean {
   for (let index = 0; index < key.length; index++) if (json[from + index] !== key[index]) return false;

@@ -155,7 +155,7 @@ test('the key of a plain field is the hash of its JSON as written, as in version
   const { object } = fc.letrec((tie) => ({
     value: fc.oneof(
       { maxDepth: 3 },
-      fc.constantFrom('1.50', '"id"', '"a\\"}"', 'true', 'null', '["id"]'),
+      fc.constantFrom('1.50', '"id"', '"{"', '"a\\"}"', 'true', 'null', '["id"]'),
       tie('object'),
     ),
     object: fc
