@@ -19,6 +19,21 @@ const TEMPLATE = JSON.stringify({
   trace: { request: 'c3f1a9e07b5d4826', path: '/sso/saml/start' },
 });
 
+const query = `source | project TimeGenerated = todatetime(published), Id = id, Type = ['type'],
+  User = tolower(tostring(actor.login)), Ip = tostring(client.address), Ok = outcome.result == "ALLOW", Resources = resources`;
+
+export const PIPELINES = [
+  {
+    name: 'tidy',
+    processors: [
+      { rename: { field: 'actor.login', target_field: 'user.email' } },
+      { lowercase: { field: 'user.email' } },
+      { set: { field: 'source', value: 'bench' } },
+    ],
+  },
+  { name: 'rows', processors: [{ kql: { query } }] },
+];
+
 /** A page of `size` events whose ids start at `first`. Only the ids are written anew, so the API costs little. */
 function pageMaker(size) {
   const stride = Buffer.byteLength(TEMPLATE) + 1;

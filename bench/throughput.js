@@ -5,25 +5,10 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { span } from '../test/support/api.js';
 import { ccfDevice, CURSOR_PAGING, poller } from '../test/support/configs.js';
-import { pagedApi } from './events.js';
+import { pagedApi, PIPELINES } from './events.js';
 import { flags, inProject, median, report, whole } from './harness.js';
 
 const { events, rounds } = flags({ events: 400_000, rounds: 3 });
-
-const query = `source | project TimeGenerated = todatetime(published), Id = id, Type = ['type'],
-  User = tolower(tostring(actor.login)), Ip = tostring(client.address), Ok = outcome.result == "ALLOW", Resources = resources`;
-
-const pipelines = [
-  {
-    name: 'tidy',
-    processors: [
-      { rename: { field: 'actor.login', target_field: 'user.email' } },
-      { lowercase: { field: 'user.email' } },
-      { set: { field: 'source', value: 'bench' } },
-    ],
-  },
-  { name: 'rows', processors: [{ kql: { query } }] },
-];
 
 /** `least` is the target, as a ratio to the loop that parses and prints. */
 const WORKLOADS = [
@@ -45,7 +30,7 @@ const bare = (mode) => (project, api, pages) =>
 
 const pollard = (properties, entry) => async (project, api, pages, size) => {
   const device = ccfDevice(poller(api.url, { paging: CURSOR_PAGING }), properties, entry);
-  const { stderr } = await project.configure({ devices: [device], pipelines }).runOnce();
+  const { stderr } = await project.configure({ devices: [device], pipelines: PIPELINES }).runOnce();
   assert.ok(stderr.includes(`${whole(pages * size)} events`), stderr);
 };
 
