@@ -47,7 +47,7 @@ export async function transfer({
       const settled = upcoming?.catch(() => undefined);
       // Lets the next request leave before this page takes the processor. The client itself waits one turn.
       if (upcoming) await setImmediate().then(() => setImmediate());
-      void settled?.then((next) => next?.value && delivery.prepare(next.value));
+      const prepared = settled?.then((next) => next?.value && delivery.prepare(next.value));
       try {
         onWait('the targets');
         await delivery.deliver(page);
@@ -67,6 +67,7 @@ export async function transfer({
         return page.pauseMs;
       }
       onWait('the API');
+      await prepared;
       page = (await upcoming).value;
     }
     return undefined;
