@@ -126,6 +126,17 @@ test("processes that share a data dir see each other's keys before, during and a
   assert.equal(rowsIn(stores[0], 'segment_blocks'), 0);
 });
 
+test('the keys of many quiet connectors all reach the table', async (t) => {
+  const store = new LocalStore(new Folder(t).dataDir);
+  const keys = new LocalKeys(store);
+  const lists = span(10, 17).map((byte) => madeKeys(`${byte}`.repeat(6), 0, 4000));
+  for (const [index, list] of lists.entries()) await record(keys, list, index + 1);
+  await keys.forget(QUIET, 9);
+  assert.deepEqual([rowsIn(store, 'sightings'), rowsIn(store, 'keys')], [0, 28_000]);
+  for (const [index, list] of lists.entries())
+    assert.deepEqual(new Set(await timesIn(keys, list)), new Set([index + 1]));
+});
+
 test('a segment keeps the time of each key to the millisecond', async (t) => {
   const store = new LocalStore(new Folder(t).dataDir);
   const keys = new LocalKeys(store);

@@ -183,6 +183,9 @@ export class LocalKeys implements KeyStore {
     for (const [prefix, own] of index.byPrefix()) {
       if (own.length >= SMALLEST_SEGMENT) this.#segments.add(prefix, index, own);
       else for (const nth of own) few.set(keys.hexOf(nth), times[nth]!);
+      if (few.size < SLICE) continue;
+      await this.#intoTable(few);
+      few.clear();
     }
     await this.#intoTable(few);
     this.#statements.cutLog.run([last]);
