@@ -47,6 +47,8 @@ export async function chaos(t, project, { seed, kills, events, plant, hosts = 1,
   async function start(added = {}) {
     for (const [path, feed] of feedsOf(added, { count, began: edition ? soon() + 10_000 : began, ends }))
       feeds.set(path, feed);
+    // Before `start`, since a replay can read these two before that command has ended.
+    if (plant) feeds.get('/plain/NextPageToken').planted = { lost: 7, repeated: 11 };
     devices = { ...devices, ...added };
     const entries = entriesOf(devices, { url: api.url, began, replayQps, edition: edition++ });
     project.configure({ devices: entries, ...outputs.sectionsFor(devices) });
@@ -73,7 +75,6 @@ export async function chaos(t, project, { seed, kills, events, plant, hosts = 1,
   };
 
   await start(from ? FIRST_DEVICES : { ...FIRST_DEVICES, ...LATER_DEVICES });
-  if (plant) feeds.get('/plain/NextPageToken').planted = { lost: 7, repeated: 11 };
   const dealt = {};
   for (const kill of span(0, kills)) {
     const others = project.bin === ownBin ? OTHERS : OTHERS.slice(0, 2);
