@@ -63,7 +63,7 @@ export class Tape {
   }
 }
 
-function wordsOf(bytes: Buffer): DataView {
+export function wordsOf(bytes: Buffer): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 

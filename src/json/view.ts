@@ -2,7 +2,7 @@
 // notes the place of every value in one pass, so that a field is found without scanning again.
 import { fromByteText, quoted, unescaped, type ByteText } from './byte-text.js';
 import { JsonNode, type JsonType } from './node.js';
-import { scanScalar, skipSpace, unexpected } from './scan.js';
+import { scanScalar, skipSpace, unexpected, wordsOf } from './scan.js';
 
 const SPACE = 0x20;
 const QUOTE = 0x22;
@@ -182,7 +182,7 @@ function withMember(members: ByteText, member: ByteText): ByteText {
 
 /** Writes the entries of `bytes` from `free` on, and returns the place after them. */
 function fill(index: Int32Array, free: number, bytes: Buffer): number {
-  const words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const words = wordsOf(bytes);
   const { length } = bytes;
   // While a container is open, its NEXT holds the one around it.
   let open = -1;

@@ -1,6 +1,6 @@
 // When each of many keys was last seen, in flat memory. A `Map` of as many strings takes several times as long, most
 // of it in cache misses and garbage collection.
-import { KEY_WORDS as WORDS, KeyList, PREFIX_BYTES } from './key-list.js';
+import { KEY_BYTES, KEY_WORDS as WORDS, KeyList, PREFIX_BYTES } from './key-list.js';
 
 export class KeyIndex {
   size = 0;
@@ -40,7 +40,7 @@ export class KeyIndex {
     const groups = new Map<string, number[]>();
     let [last, group] = [-1, [] as number[]];
     for (let nth = 0; nth < this.size; nth++) {
-      const number = keys.bytes.readUIntBE(nth * WORDS * 4, PREFIX_BYTES);
+      const number = keys.bytes.readUIntBE(nth * KEY_BYTES, PREFIX_BYTES);
       if (number !== last) {
         const prefix = keys.prefixOf(nth);
         groups.set(prefix, (group = groups.get(prefix) ?? []));

@@ -1,6 +1,7 @@
 // The dedupe keys of busy connectors. A segment holds many keys of one prefix from one span of time, and never changes.
 // Its filter is kept in memory, so a new key costs no read, and expiry drops the segment whole.
 import type Database from 'libsql';
+import { wordsOf } from '../../json/scan.js';
 import { BloomFilter, type Probes } from './bloom.js';
 import type { KeyIndex } from './key-index.js';
 import { HASH_BYTES, hashAt, type KeyList } from './key-list.js';
@@ -45,7 +46,7 @@ export class KeySegments {
 
   /** `own` are the numbers of the keys of `index` that have the prefix. */
   add(prefix: string, { keys, times }: KeyIndex, own: number[]): void {
-    const hashes = viewOf(keys.bytes);
+    const hashes = wordsOf(keys.bytes);
     const filter = BloomFilter.withRoomFor(own.length);
     filter.add(probesFor(hashes, own));
     const { entries, ends } = entriesOf(hashes, times, own);
@@ -65,7 +66,7 @@ export class KeySegments {
     const { list } = this.#statements.ofPrefix.get([keys.prefixOf(0)]) as { list: string };
     const segments = JSON.parse(list) as [id: number, forgottenBefore: number][];
     if (segments.length === 0) return;
-    const hashes = viewOf(keys.bytes);
+    const hashes = wordsOf(keys.bytes);
     const probes = probesFor(hashes, wanted);
 
     for (const [id, forgottenBefore] of segments) {
@@ -122,10 +123,6 @@ export class KeySegments {
   }
 }
 
-function viewOf({ buffer, byteOffset, length }: Buffer): DataView {
-  return new DataView(buffer, byteOffset, length);
-}
-
 function blockOf(keys: DataView, nth: number): number {
   return keys.getUint16(hashAt(nth) + 8, true) % BLOCKS;
 }
@@ -146,7 +143,7 @@ function entriesOf(keys: DataView, times: Float64Array, nths: number[]): { entri
   // Each block's start, which moves to its end as it is filled.
   for (let block = 1; block < BLOCKS; block++) ends[block]! += ends[block - 1]!;
   const entries = Buffer.alloc(nths.length * ENTRY_BYTES);
-  const view = viewOf(entries);
+  const view = wordsOf(entries);
   for (const nth of nths) {
     const to = (ends[blockOf(keys, nth)]! += ENTRY_BYTES) - ENTRY_BYTES;
     for (let byte = 0; byte < HASH_BYTES; byte += 2) view.setUint16(to + byte, keys.getUint16(hashAt(nth) + byte));
