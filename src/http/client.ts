@@ -1,14 +1,15 @@
 // One request over the wire: connections, proxies, timeouts, compression and the size limit.
 import { readFile } from 'node:fs/promises';
-import { pipeline, type Readable, type Transform } from 'node:stream';
+import { pipeline, type Transform } from 'node:stream';
 import { createSecureContext, rootCertificates, type ConnectionOptions, type SecureContext } from 'node:tls';
 import { promisify } from 'node:util';
 import { createBrotliDecompress, createUnzip, gzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
 import { codeOf, Failure, messageOf } from '../model/failure.js';
+import { IncomingBody } from './incoming-body.js';
 import { proxyFor } from './proxy.js';
 import { describeRequest, originOf, requestTarget, type HttpRequest } from './request.js';
-import { HttpResponse, type ResponseBody } from './response.js';
+import { HttpResponse, type ResponseHeaders } from './response.js';
 import type { Certificates } from './tls.js';
 
 export const MEGABYTE = 1024 * 1024;
@@ -29,12 +30,14 @@ export const DEFAULT_TRANSPORT: Transport = { timeoutMs: 20_000, maxBytes: 256 *
 /** An API whose reads consume would lose the page of a request that a stop cut off. */
 const STOP_GRACE_MS = 2000;
 
-const DECOMPRESSORS: Record<string, () => Transform> = {
-  gzip: createUnzip,
-  'x-gzip': createUnzip,
-  deflate: createUnzip,
-  br: createBrotliDecompress,
-};
+const DECOMPRESSORS = new Map<string, (options: { chunkSize: number }) => Transform>([
+  ['gzip', createUnzip],
+  ['x-gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+]);
+/** Each chunk is a trip to another thread and back. */
+const DECOMPRESSED_CHUNK = 128 * 1024;
 
 const dispatchers = new Map<string, Promise<Dispatcher>>();
 
@@ -67,69 +70,90 @@ export async function transmit(request: HttpRequest, transport: Transport, stop:
   const content = request.bytes ?? request.body;
   const compressed = request.isCompressed && content ? await promisify(gzip)(content) : undefined;
   stop.throwIfAborted();
-  const flight = new Flight(request, transport, stop);
-  try {
-    const { statusCode, headers, body } = await dispatcher.request({
-      origin: originOf(request.url),
-      path: requestTarget(request.url),
-      method: request.method,
-      headers: {
-        'user-agent': 'pollard',
-        'accept-encoding': 'gzip',
-        ...request.headers,
-        ...(compressed && { 'content-encoding': 'gzip' }),
-      },
-      body: compressed ?? content,
-      signal: flight.signal,
-      headersTimeout: 0,
-      bodyTimeout: transport.timeoutMs,
-      highWaterMark: MEGABYTE,
-    });
-    const isEmpty = statusCode === 204 || headers['content-length'] === '0';
-    const encoding = isEmpty ? '' : String(headers['content-encoding']).trim().toLowerCase();
-    const received = flight.receive(body, DECOMPRESSORS[encoding]);
-    return new HttpResponse(request, statusCode, headers, received, transport.charset);
-  } catch (error) {
-    flight.end();
-    throw flight.explain(error);
-  }
+  const headers = {
+    'user-agent': 'pollard',
+    'accept-encoding': 'gzip',
+    ...request.headers,
+    ...(compressed && { 'content-encoding': 'gzip' }),
+  };
+  const options = {
+    origin: originOf(request.url),
+    path: requestTarget(request.url),
+    method: request.method,
+    headers,
+    body: compressed ?? content,
+    headersTimeout: 0,
+    bodyTimeout: transport.timeoutMs,
+  };
+  return new Promise((resolve, reject) => {
+    const flight = new Flight(request, transport, stop, { resolve, reject });
+    try {
+      dispatcher.dispatch(options, flight);
+    } catch (error) {
+      flight.onResponseError(undefined, error as Error);
+    }
+  });
 }
 
 /** A request between being sent and the end of its body. */
-class Flight {
-  readonly #abort = new AbortController();
-  readonly signal = this.#abort.signal;
+class Flight implements Dispatcher.DispatchHandler {
   #timer: NodeJS.Timeout;
+  #controller?: Dispatcher.DispatchController;
+  #body?: IncomingBody;
+  #failure?: Failure;
+  #isOver = false;
 
   constructor(
     private readonly request: HttpRequest,
     private readonly transport: Transport,
     private readonly stop: AbortSignal,
+    private readonly answer: { resolve(response: HttpResponse): void; reject(failure: Failure): void },
   ) {
-    this.#timer = setTimeout(() => this.#abort.abort(), transport.timeoutMs);
+    this.#timer = setTimeout(this.#onTimeout, transport.timeoutMs);
     stop.addEventListener('abort', this.#onStop);
   }
 
+  onRequestStart(controller: Dispatcher.DispatchController): void {
+    this.#controller = controller;
+    if (this.#failure) controller.abort(this.#failure);
+  }
+
+  onResponseStart(controller: Dispatcher.DispatchController, status: number, headers: ResponseHeaders): void {
+    if (status < 200) return;
+    const isEmpty = status === 204 || headers['content-length'] === '0';
+    const decompressor = DECOMPRESSORS.get(isEmpty ? '' : String(headers['content-encoding']).trim().toLowerCase());
+    const raw = (this.#body = new IncomingBody(controller)).chunks();
+    // An error reaches the reader through the iterator.
+    const decompressed = decompressor && pipeline(raw, decompressor({ chunkSize: DECOMPRESSED_CHUNK }), () => {});
+    const discard = (): void => {
+      this.#abandon();
+      decompressed?.destroy();
+    };
+    const liftDeadline = (): void => {
+      if (!this.stop.aborted) clearTimeout(this.#timer);
+    };
+    const body = { chunks: this.#limited(decompressed ?? raw), liftDeadline, discard };
+    this.answer.resolve(new HttpResponse(this.request, status, headers, body, this.transport.charset));
+  }
+
+  onResponseData(_: unknown, chunk: Buffer): void {
+    this.#body!.add(chunk);
+  }
+
+  onResponseEnd(): void {
+    this.#end();
+  }
+
+  onResponseError(_: unknown, error: Error): void {
+    this.#fail(error);
+  }
+
+  readonly #onTimeout = (): void => this.#fail(this.#timedOut());
+
   readonly #onStop = (): void => {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#abort.abort(), STOP_GRACE_MS);
+    this.#timer = setTimeout(this.#onTimeout, STOP_GRACE_MS);
   };
-
-  receive(raw: Readable, decompressor?: () => Transform): ResponseBody {
-    // Errors reach the reader through the iterator; these handlers only keep an unread body from crashing the process.
-    raw.on('error', () => {});
-    const body = decompressor ? pipeline(raw, decompressor(), () => {}) : raw;
-    return {
-      chunks: this.#limited(body),
-      liftDeadline: () => {
-        if (!this.stop.aborted) clearTimeout(this.#timer);
-      },
-      discard: () => {
-        this.end();
-        body.destroy();
-      },
-    };
-  }
 
   async *#limited(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
     let size = 0;
@@ -140,26 +164,41 @@ class Flight {
         yield chunk;
       }
     } catch (error) {
-      throw this.explain(error);
+      throw this.#explain(error);
     } finally {
-      this.end();
+      this.#abandon();
     }
   }
 
-  end(): void {
+  #abandon(): void {
+    if (!this.#isOver) this.#fail(new Error('its answer was not read to the end'));
+  }
+
+  #fail(error: Error): void {
+    if (this.#isOver) return;
+    this.#failure = this.#explain(error);
+    this.#end();
+    this.answer.reject(this.#failure);
+    this.#controller?.abort(this.#failure);
+  }
+
+  #end(): void {
+    this.#isOver = true;
     clearTimeout(this.#timer);
     this.stop.removeEventListener('abort', this.#onStop);
+    this.#body?.end(this.#failure);
   }
 
-  explain(error: unknown): Failure {
+  #timedOut(): Failure {
+    const message = `${describeRequest(this.request)} had no complete answer within ${this.transport.timeoutMs / 1000} s.`;
+    return new Failure(message, { kind: 'network', retryable: true, summary: 'timed out' });
+  }
+
+  #explain(error: unknown): Failure {
     if (error instanceof Failure) return error;
     const code = codeOf(error) ?? '';
-    const traits = { kind: 'network', retryable: true } as const;
     const what = describeRequest(this.request);
-    if (this.signal.aborted || code === 'UND_ERR_BODY_TIMEOUT') {
-      const message = `${what} had no complete answer within ${this.transport.timeoutMs / 1000} s.`;
-      return new Failure(message, { ...traits, summary: 'timed out' });
-    }
+    if (code === 'UND_ERR_BODY_TIMEOUT') return this.#timedOut();
     if (/ALERT_.*(CERTIFICATE|UNKNOWN_CA)/.test(code)) {
       const message = `${what}: the server wants a client certificate that it trusts (${code}). Check tls.cert and tls.key.`;
       return new Failure(message, { kind: 'network', summary: 'client certificate refused' });
@@ -169,10 +208,8 @@ class Flight {
       const message = `${what}: the server's certificate is not trusted (${messageOf(error)}). ${advice}`;
       return new Failure(message, { kind: 'network', summary: 'certificate not trusted' });
     }
-    return new Failure(`${what} failed: ${messageOf(error)}`, {
-      ...traits,
-      summary: `network error ${code}`.trim(),
-    });
+    const summary = `network error ${code}`.trim();
+    return new Failure(`${what} failed: ${messageOf(error)}`, { kind: 'network', retryable: true, summary });
   }
 }
 
