@@ -3,9 +3,11 @@ import type { Device } from '../config/device.js';
 import type { Exchange, Observer } from '../http/context.js';
 import { describeInFull, masked } from '../http/preview.js';
 import type { HttpRequest } from '../http/request.js';
+import { Lines } from '../json/lines.js';
 import { Failure, messageOf } from '../model/failure.js';
 import { beginOutage, endOutage, isNearLookback, withPoll, type Facts, type PastPoll } from '../model/history.js';
 import { replayDeviceOf } from '../model/ids.js';
+import type { Events } from '../model/page.js';
 import type { FetchInput } from '../model/polling/pass.js';
 import { isSecretName, MASK, type Secrets } from '../model/secrets.js';
 import type { PollReport } from '../model/status.js';
@@ -26,8 +28,8 @@ const MOST_TIMED = 1000;
 /** One fetch, as the recorder sees it. */
 export interface Recording {
   observer: Observer;
-  /** `events` are those that dedupe let through. */
-  appended(events: Buffer[]): void;
+  /** `records` have the events that dedupe let through. */
+  appended(records: Events[]): void;
   failed(error: unknown): void;
 }
 
@@ -53,18 +55,19 @@ export class Recorder {
     let hasLag = false;
     return {
       observer: { ...observer, exchanged: (exchange) => observer.exchanged?.((last = exchange)) },
-      appended: (events) => {
+      appended: (records) => {
         const { isRepeat, pass, only } = subject.input;
+        const events = (): Events => Lines.concat(records);
         const isForAll = !only || device.routing.targets.length === 1;
-        if ((isRepeat || device.replay) && isForAll && events.length > 0)
-          this.#write(() => this.host.store.losses.noteCollected(name, events));
-        if (device.replay || pass.doubtedCount !== undefined || (isRepeat ? events.length === 0 : hasLag)) return;
+        if ((isRepeat || device.replay) && isForAll && records.length > 0)
+          this.#write(() => this.host.store.losses.noteCollected(name, events()));
+        if (device.replay || pass.doubtedCount !== undefined || (isRepeat ? records.length === 0 : hasLag)) return;
         hasLag = true;
         this.#update(name, ({ facts }, count) => {
           // The first poll reaches into the past by design: that is no lag, and its events are not late.
           if (facts.lastSuccessAt === undefined) return;
           if (!isRepeat) return count(Date.now(), 0, Date.now() - window.from);
-          const warning = noteLate(facts, events, window, connector);
+          const warning = noteLate(facts, events(), window, connector);
           if (warning) observer.warned?.(warning);
         });
       },
@@ -138,7 +141,7 @@ function notePoll(facts: Facts, count: CountEvents, report: PollReport, now: num
 }
 
 /** Returns a warning if the events came nearly too late to be found. */
-function noteLate(facts: Facts, events: Buffer[], window: Window, connector: Connector): string | undefined {
+function noteLate(facts: Facts, events: Events, window: Window, connector: Connector): string | undefined {
   const { lookbackMs, adapts, windowMs, delayMs, intervalMs } = connector.schedule;
   const now = Date.now();
   // The last unit of a long time format is not over yet.

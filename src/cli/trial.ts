@@ -71,7 +71,7 @@ export async function tryPoll(
       { window, position: null, isAwaited: true, isRepeat: true },
       context,
     )) {
-      tally.add({ events, window, collectedAt: Date.now() }, badRecords);
+      tally.add({ events: [...events], window, collectedAt: Date.now() }, badRecords);
       if (!midway) trial.pages++;
       trial.stopped = ending?.text ?? null;
       trial.doubt ??= doubt?.text ?? null;

@@ -4,13 +4,14 @@ import { isUnreadable } from '../http/decoding/json.js';
 import { decodeJsonLines } from '../http/decoding/json-lines.js';
 import { inParts, inPieces, type Content } from '../http/decoding/parts.js';
 import { HttpResponse } from '../http/response.js';
+import { Lines } from '../json/lines.js';
 import type { Window } from '../model/window.js';
 import type { ArchiveFile } from '../targets/archive.js';
 import { eventTimeOf } from '../transform/event-time.js';
 import type { StreamConfig } from './routing.js';
 
 export interface ArchivePart {
-  events: Buffer[];
+  events: Lines;
   /** When each happened, if it tells. */
   times: (number | undefined)[];
 }
@@ -40,12 +41,7 @@ export async function* partsOf(
       for await (const values of decodeJsonLines(response, secrets, false)) {
         for (const { events, badRecords } of inPieces(values, values.document)) {
           if (badRecords?.length) onDamage();
-          // Copied, or a few wanted events would keep all the bytes around them in memory.
-          const wanted = events.filter(isWanted);
-          yield {
-            document: [],
-            events: wanted.length < events.length ? wanted.map((event) => Buffer.from(event)) : wanted,
-          };
+          yield { document: [], events: [...events].filter(isWanted) };
         }
       }
     } catch (error) {
@@ -56,7 +52,7 @@ export async function* partsOf(
 
   try {
     for await (const { events, is } of inParts(contents()))
-      if (is !== 'growing' && events.length > 0) yield { events, times: times.splice(0, events.length) };
+      if (is !== 'growing' && events.length > 0) yield { events: Lines.of(events), times: times.splice(0, events.length) };
   } finally {
     void chunks.return?.().catch(() => {});
   }

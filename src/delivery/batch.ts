@@ -37,7 +37,8 @@ class Row {
 }
 
 const offsetOf = ({ share, nth }: Row): number => share.record.first + sourceOf(share.list, nth);
-const eventOf = ({ share, nth }: Row): Buffer => share.list.events[nth]!;
+const eventOf = ({ share, nth }: Row): Buffer => share.list.events.at(nth)!;
+const sizeOf = ({ share, nth }: Row): number => share.list.events.sizeOf(nth, nth + 1);
 const tableOf = ({ share, nth }: Row): string | undefined => share.list.tables?.[nth];
 
 /** How many rows its event has for the same table before it. */
@@ -46,6 +47,18 @@ function rowsBefore(row: Row): number {
   for (const other = new Row(row.share, row.nth - 1); other.nth >= 0 && offsetOf(other) === offsetOf(row); other.nth--)
     if (tableOf(other) === tableOf(row)) count++;
   return count;
+}
+
+/** Rows that follow each other in their share are one piece. */
+function linesOf(rows: Row[]): Buffer[] {
+  const pieces: Buffer[] = [];
+  for (let from = 0, to = 1; from < rows.length; from = to++) {
+    const { share, nth } = rows[from]!;
+    while (to < rows.length && rows[to]!.share === share && rows[to]!.nth === nth + to - from) to++;
+    const { events } = share.list;
+    pieces.push(events.bytes.subarray(events.startOf(nth), events.startOf(nth + to - from)));
+  }
+  return pieces;
 }
 
 export class TargetBatch {
@@ -83,8 +96,11 @@ export class TargetBatch {
   view(rows = this.#rows): Batch {
     let settled = 0;
     return {
-      events: rows.map(eventOf),
+      count: rows.length,
       isTrusted: this.#isTrusted,
+      lines: () => linesOf(rows),
+      eventOf: (index) => eventOf(rows[index]!),
+      sizeOf: (index) => sizeOf(rows[index]!),
       idOf: (index) => this.#idOf(rows[index]!),
       placeOf: (index) => this.#placeOf(rows[index]!),
       tableOf: (index) => tableOf(rows[index]!),
@@ -147,7 +163,7 @@ export class TargetBatch {
         letter(share, {
           stage: 'pipeline',
           offset: first + source,
-          event: share.body.events[source]!,
+          event: share.body.events.at(source)!,
           table,
           reason,
           reached,
@@ -158,11 +174,12 @@ export class TargetBatch {
         const row = this.#rows[next]!;
         if (!row.isSettled) continue;
         own.sent.push(sourceOf(share.list, row.nth));
-        const [event, reason] = [eventOf(row), row.rejection];
-        if (reason === undefined) [own.taken, own.bytes] = [own.taken + 1, own.bytes + event.length];
-        else {
+        if (row.rejection === undefined) {
+          own.taken++;
+          own.bytes += sizeOf(row);
+        } else {
           const [offset, table, eventTime] = [offsetOf(row), tableOf(row), this.#timeOf(row)];
-          letter(share, { stage: 'target', offset, event, table, eventTime, reason });
+          letter(share, { stage: 'target', offset, event: eventOf(row), table, eventTime, reason: row.rejection });
         }
       }
       return own;
@@ -177,7 +194,7 @@ export class TargetBatch {
       const occurrences = new Map<string, number>();
       const ids = share.list.events.map((_, each) => {
         const source = sourceOf(share.list, each);
-        const name = share.names?.[source] ?? keys?.hexOf(source) ?? `${place} ${events[source]!.toString()}`;
+        const name = share.names?.[source] ?? keys?.hexOf(source) ?? `${place} ${events.at(source)!.toString()}`;
         occurrences.set(name, (occurrences.get(name) ?? 0) + 1);
         return hash('sha256', `${occurrences.get(name)} ${name}`, 'base64url').slice(0, 27);
       });
@@ -196,7 +213,7 @@ export class TargetBatch {
     const source = sourceOf(list, row.nth);
     return (
       times?.[source] ??
-      eventTimeOf(body.events[source]!, eventOf(row), this.config.eventTime) ??
+      eventTimeOf(body.events.at(source)!, eventOf(row), this.config.eventTime) ??
       Math.min(record.until, record.collectedAt)
     );
   }

@@ -18,8 +18,8 @@ import type { StreamConfig } from './routing.js';
 const SCAN_MS = 250;
 /** A reader with a backlog then lets the others of its destination go first. */
 const TURN_MS = 2 * SECOND;
-/** A reader rests this long after its turn, so that the pages of a quick API share a batch. */
-const REST_MS = 25;
+/** A reader rests after its turn, so that the small pages of a quick API share a batch, unless this many events wait. */
+const REST = { ms: 25, events: 1000 };
 /** For each destination. Those that are failing have places of their own, so that they hold up no other. */
 const READERS_AT_ONCE = { working: 32, failing: 8 };
 /** After a stop, what is waiting gets this long to be sent, and a batch that is under way gets this long to arrive. */
@@ -117,7 +117,7 @@ export class Delivery {
         return false;
       });
       const end = async (isDueAgain: boolean): Promise<void> => {
-        await sleep(REST_MS);
+        await sleep(REST.ms);
         this.#turns.delete(id);
         if (this.#woken.delete(id) || isDueAgain) this.#wake([{ ...reader, tries: 0 }]);
       };
@@ -173,7 +173,8 @@ export class Delivery {
   async #deliverForATurn(reader: Reader, { id, revision }: Stream): Promise<number | undefined> {
     const wasFailing = reader.row.tries > 0;
     const [{ head }, end] = [reader.row, Date.now() + TURN_MS];
-    while (reader.row.position < head && reader.row.removedAt === null) {
+    const hasWork = ({ position, head: latest }: ReaderRow): boolean => position < head || latest - position >= REST.events;
+    while (hasWork(reader.row) && reader.row.removedAt === null) {
       const dueAt = await reader.deliverBatch({ mayWait: true });
       if (dueAt !== undefined || wasFailing || this.#isOver || Date.now() >= end) return dueAt;
       // Each commit shows the reader newer events, which must not pass through a config that has been replaced.

@@ -30,7 +30,7 @@ export function previewDelivery(routing: Routing, events: Buffer[], origin: Orig
   );
   const rule = ruleFor(origin.connector, routing.flow?.rules);
   return {
-    targets: Array.from(lists, ([name, list]) => ({ name, events: list.events })),
+    targets: Array.from(lists, ([name, list]) => ({ name, events: [...list.events] })),
     deadLetters: [...letters.values()],
     dropped: filtered + unrouted,
     rowsOf: rule && ((index) => rowsOf(rule, events[index]!)),

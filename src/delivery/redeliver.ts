@@ -1,5 +1,6 @@
 // Sends a range of the log to one target again, through today's rule, pipelines and routes.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Lines } from '../json/lines.js';
 import { Failure } from '../model/failure.js';
 import { DEFAULT_RETRY, retryDelay } from '../model/polling/retry.js';
 import type { Window } from '../model/window.js';
@@ -137,7 +138,7 @@ class RangeFeed extends LogFeed {
     const { from, to } = state.order!.range;
     if (record.next <= head && record.since >= from && record.until <= to) return share;
     const isWanted = (source: number): boolean => {
-      const event = share.body.events[source]!;
+      const event = share.body.events.at(source)!;
       const told = eventTimeOf(event, event, this.config.eventTime);
       const time = told === undefined ? from : Math.max(Math.min(told, record.until - 1), record.since);
       return record.first + source < head && time >= from && time < to;
@@ -147,8 +148,8 @@ class RangeFeed extends LogFeed {
     const rows = [...list.events.keys()].filter((row) => isWanted(sourceOf(list, row)));
     const failed = share.failed.filter(({ source }) => isWanted(source));
     if (rows.length === list.events.length) return { ...share, failed };
-    const [events, tables] = [rows.map((row) => list.events[row]!), rows.map((row) => list.tables?.[row])];
-    return { ...share, failed, list: { events, tables, sources: rows.map((row) => sourceOf(list, row)) } };
+    const [events, tables] = [rows.map((row) => list.events.at(row)!), rows.map((row) => list.tables?.[row])];
+    return { ...share, failed, list: { events: Lines.of(events), tables, sources: rows.map((row) => sourceOf(list, row)) } };
   }
 
   /**

@@ -1,5 +1,6 @@
 // Sends open dead letters once more, through today's config. Each goes to its own target, unless that config leads
 // its event away from there, to targets that have never had it.
+import { Lines } from '../json/lines.js';
 import { Failure } from '../model/failure.js';
 import type { Window } from '../model/window.js';
 import { countForStream, countForTarget } from '../store/counts.js';
@@ -140,10 +141,10 @@ class LetterFeed implements Feed {
   async share(record: LogRecord, signal: AbortSignal): Promise<Share> {
     const letters = this.#letters.get(record)!;
     const [events, tables] = [letters.map(({ event }) => event), letters.map(({ table }) => table)];
-    const body = { events, place: '' };
+    const body = { events: Lines.of(events), place: '' };
     const names = letters.map(({ id, stream, madeAt }) => `dead letter ${stream} ${id} ${madeAt}`);
     const times = letters.map(({ eventTime }) => eventTime);
-    if (letters[0]!.stage !== 'pipeline') return { record, body, list: { events, tables }, failed: [], times, names };
+    if (letters[0]!.stage !== 'pipeline') return { record, body, list: { events: body.events, tables }, failed: [], times, names };
     const share = await shareOf({ record, body, tables }, this.config, this.selection.target, signal);
     return {
       ...share,

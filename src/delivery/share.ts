@@ -1,5 +1,6 @@
 // What one target gets of one record of the log.
 import pLimit, { type LimitFunction } from 'p-limit';
+import { Lines } from '../json/lines.js';
 import type { RecordBody } from '../store/bodies.js';
 import type { LogRecord } from '../store/record.js';
 import { sourceOf, type FailedEvent, type EventList, type Routed } from '../transform/routed-events.js';
@@ -9,7 +10,7 @@ import { routeInPool } from './work/pool.js';
 export interface Share {
   record: LogRecord;
   body: RecordBody;
-  list: EventList;
+  list: EventList<Lines>;
   failed: FailedEvent[];
   /** Absent where no rule, pipeline or route has run. */
   routed?: Omit<Routed, 'lists' | 'failed'>;
@@ -78,5 +79,6 @@ function reachIn(lists: Routed['lists'], failed: FailedEvent[]): Map<string, Set
 }
 
 export function damagedShare(record: LogRecord, damage: string): Share {
-  return { record, body: { events: [], place: '' }, list: { events: [] }, failed: [], damage };
+  const events = Lines.of([]);
+  return { record, body: { events, place: '' }, list: { events }, failed: [], damage };
 }

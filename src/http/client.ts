@@ -107,7 +107,8 @@ class Flight implements Dispatcher.DispatchHandler {
     private readonly request: HttpRequest,
     private readonly transport: Transport,
     private readonly stop: AbortSignal,
-    private readonly answer: { resolve(response: HttpResponse): void; reject(failure: Failure): void },
+    /** Dropped once it is used, or the client would keep the whole response in memory for a while. */
+    private answer?: { resolve(response: HttpResponse): void; reject(failure: Failure): void },
   ) {
     this.#timer = setTimeout(this.#onTimeout, transport.timeoutMs);
     stop.addEventListener('abort', this.#onStop);
@@ -133,7 +134,8 @@ class Flight implements Dispatcher.DispatchHandler {
       if (!this.stop.aborted) clearTimeout(this.#timer);
     };
     const body = { chunks: this.#limited(decompressed ?? raw), liftDeadline, discard };
-    this.answer.resolve(new HttpResponse(this.request, status, headers, body, this.transport.charset));
+    this.answer?.resolve(new HttpResponse(this.request, status, headers, body, this.transport.charset));
+    this.answer = undefined;
   }
 
   onResponseData(_: unknown, chunk: Buffer): void {
@@ -178,7 +180,7 @@ class Flight implements Dispatcher.DispatchHandler {
     if (this.#isOver) return;
     this.#failure = this.#explain(error);
     this.#end();
-    this.answer.reject(this.#failure);
+    this.answer?.reject(this.#failure);
     this.#controller?.abort(this.#failure);
   }
 

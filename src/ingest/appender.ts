@@ -1,9 +1,9 @@
 // Appends the pages of one attempt at a pass to the event log, together with the position after them. After a kill,
 // Temporal may know an older position than the log holds, since heartbeats are throttled.
-import { bytesOf } from '../json/lines.js';
+import { Lines } from '../json/lines.js';
 import type { Encrypted } from '../model/encrypted.js';
 import { Failure } from '../model/failure.js';
-import { eventsOf, type BadRecord, type Page, type Position } from '../model/page.js';
+import type { BadRecord, Events, Page, Position } from '../model/page.js';
 import type { Pass } from '../model/polling/pass.js';
 import { addCounts, type Progress } from '../model/polling/progress.js';
 import type { Secrets } from '../model/secrets.js';
@@ -45,7 +45,8 @@ export interface AppendOptions {
   signal: AbortSignal;
   /** The store fails, and the page is held until it works. */
   onHeld?(failure: Failure): void;
-  onAppended?(events: Buffer[]): void;
+  /** It gets the new events of each record. */
+  onAppended?(records: Events[]): void;
 }
 
 /** What the store keeps of a lane. */
@@ -109,11 +110,13 @@ export class Appender {
     const { store, stream, lane, fence, pass, request } = this.options;
     const before = this.progress;
     const page = pages.at(-1)!;
-    const [events, badRecords] = [eventsOf(fresh), fresh[0]!.badRecords ?? []];
+    const [bodies, badRecords] = [this.#bodiesOf(fresh), fresh[0]!.badRecords ?? []];
+    const records = bodies.map(({ events }) => events);
+    const events = records.reduce((sum, { length }) => sum + length, 0);
     const counts = {
-      events: events.length,
-      bytes: bytesOf(events),
-      duplicates: pages.reduce((sum, each) => sum + each.events.length, 0) - events.length,
+      events,
+      bytes: records.reduce((sum, lines) => sum + lines.sizeOf(), 0),
+      duplicates: pages.reduce((sum, each) => sum + each.events.length, 0) - events,
       deadLetters: badRecords.length,
     };
     const progress = {
@@ -132,7 +135,7 @@ export class Appender {
     const entry = { pass: pass.id, progress, gone };
 
     // A poll that finds nothing new writes nothing. To read its last page again does no harm.
-    const changes = events.length + badRecords.length + (update?.keys.length ?? 0);
+    const changes = events + badRecords.length + (update?.keys.length ?? 0);
     if (changes > 0 || progress.position !== null || gone !== this.entry.gone) {
       const { durable } = await store.log.append({
         stream,
@@ -141,8 +144,8 @@ export class Appender {
         position: { version: this.version, fence, entry: JSON.stringify(entry) },
         window: pass.window,
         collectedAt: update?.seen ?? Date.now(),
-        bodies: this.#bodiesOf(fresh),
-        page: pages[0]!.events,
+        bodies,
+        page: { events: pages[0]!.events, fresh: fresh[0]!.indexes },
         keys: update,
         letters: badRecords.map((record) => this.#letterOf(record)),
       });
@@ -150,7 +153,7 @@ export class Appender {
       (this.durable = this.durable.then(() => durable)).catch(() => {});
     }
     this.entry = entry;
-    this.options.onAppended?.(events);
+    this.options.onAppended?.(records);
   }
 
   /** No record spans pages, so that the place of an event does not depend on how quickly they came. */
@@ -159,10 +162,10 @@ export class Appender {
     const reading = isWindowed ? `${pass.window.from}-${pass.window.to}` : pass.id.slice(0, 36);
     const bodies: RecordBody[] = [];
     let earlier = this.progress.counts.events;
-    for (const { events, keys } of fresh) {
+    for (const { keys, ...page } of fresh) {
+      const events = Lines.of(page.events);
       for (let start = 0, end = 0; start < events.length; start = end) {
-        const last = Math.min(events.length, start + RECORD_LIMITS.events);
-        for (let bytes = 0; end < last && bytes < RECORD_LIMITS.bytes; end++) bytes += events[end]!.length;
+        end = events.endOfPart(start, RECORD_LIMITS);
         const place = `${name} ${reading} ${earlier + start}`;
         bodies.push({ events: events.slice(start, end), keys: keys?.slice(start, end), place });
       }

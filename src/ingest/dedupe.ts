@@ -3,7 +3,7 @@ import { setImmediate } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { keysInPool } from '../delivery/work/pool.js';
 import { JsonPath } from '../json/path.js';
-import { eventsOf, type Page } from '../model/page.js';
+import type { Page } from '../model/page.js';
 import { dedupeTtlOf } from '../model/polling/schedule.js';
 import { HOUR, type Window } from '../model/window.js';
 import { keysOf, numberIdentical } from '../store/keys/event-keys.js';
@@ -36,6 +36,8 @@ export interface DedupeOptions {
 export interface Fresh extends Pick<Page, 'events' | 'badRecords'> {
   /** The key of each of those events. */
   keys?: KeyList;
+  /** Their indexes in the page, unless they are all of it. */
+  indexes?: number[];
 }
 
 /** For each event of some pages, and then each bad record. */
@@ -89,10 +91,10 @@ export class DedupeFilter {
    */
   inTurn(pages: Page[], append: (fresh: Fresh[], update: KeyUpdate) => Promise<void>): Promise<void> {
     return this.#own.turns(async () => {
-      for (const events = eventsOf(pages); ;) {
+      for (;;) {
         const { store, warn } = this.options;
         const { keys, lastSeen, isFresh, update } = await this.lookUp(...pages);
-        if (await this.#learnsUnstableFields(events, isFresh)) continue;
+        if (await this.#learnsUnstableFields(pages, isFresh)) continue;
         const fresh = this.#freshOf(pages, keys, isFresh);
         try {
           await append(fresh, update);
@@ -100,11 +102,10 @@ export class DedupeFilter {
           if (error instanceof KeysChanged) continue;
           throw error;
         }
-        if (fresh.every((each, nth) => each.events === pages[nth]!.events)) return;
+        if (fresh.every(({ indexes }) => !indexes)) return;
         const { advice, rule } = this.#rules!.current;
-        const warning =
-          advice ??
-          (rule.paths.length > 0 && (await describeChangedRepeat(store, rule, { events, keys, lastSeen, isFresh })));
+        const sifted = { pages, keys, lastSeen, isFresh };
+        const warning = advice ?? (rule.paths.length > 0 && (await describeChangedRepeat(store, rule, sifted)));
         return warning ? warn?.(warning) : undefined;
       }
     });
@@ -152,19 +153,23 @@ export class DedupeFilter {
     return pages.map(({ events, badRecords = [] }) => {
       const start = end;
       end += events.length;
-      const fresh = [...events.keys()].filter((nth) => isFresh[start + nth]);
+      const known = isFresh.indexOf(false, start);
+      const indexes = known >= 0 && known < end ? [...events.keys()].filter((nth) => isFresh[start + nth]) : undefined;
+      const own = keys.slice(start, end);
       return {
-        events: fresh.length === events.length ? events : fresh.map((nth) => events[nth]!),
+        events: indexes?.map((nth) => events.at(nth)!) ?? events,
         badRecords: badRecords.filter((_, nth) => isFresh[end + nth]),
-        keys: this.#rules!.asNames(keys.slice(start, end).pick(fresh)),
+        keys: this.#rules!.asNames(indexes ? own.pick(indexes) : own),
+        indexes,
       };
     });
   }
 
   /** From then on, the keys leave those fields out. */
-  async #learnsUnstableFields(events: Buffer[], isFresh: boolean[]): Promise<boolean> {
+  async #learnsUnstableFields(pages: Page[], isFresh: boolean[]): Promise<boolean> {
     const { store, isRepeat, window } = this.options;
-    const unknown = isRepeat ? events.filter((_, nth) => isFresh[nth]) : [];
+    const events = isRepeat && isFresh.includes(true) ? pages.flatMap((page) => [...page.events]) : [];
+    const unknown = events.filter((_, nth) => isFresh[nth]);
     if (unknown.length === 0 || unknown.length < 0.9 * events.length || ++this.#suspicions > MOST_SUSPICIONS)
       return false;
     const found = await findUnstableFields(store, this.#rules!.current, window, unknown);

@@ -76,7 +76,7 @@ export class Inlet {
     const all = <Item>(part: (arrival: Arrival) => Item[] | undefined): Item[] =>
       ([] as Item[]).concat(...group.map((arrival) => part(arrival) ?? []));
     const page = {
-      events: all((each) => each.events),
+      events: all((each) => [...each.events]),
       badRecords: all((each) => each.badRecords),
       identities: identities && all((each) => each.identities),
       // With a position, a page of nothing but duplicates is counted too.

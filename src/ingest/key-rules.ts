@@ -3,6 +3,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { JsonPath } from '../json/path.js';
+import type { Events } from '../model/page.js';
 import type { Schedule } from '../model/polling/schedule.js';
 import type { Window } from '../model/window.js';
 import type { KeyList } from '../store/keys/key-list.js';
@@ -24,7 +25,7 @@ export interface KeyOwner {
   schedule: Schedule;
 }
 
-type KeyMaker = (events: Buffer[], space: KeySpace) => Promise<KeyList>;
+type KeyMaker = (events: Events, space: KeySpace) => Promise<KeyList>;
 
 export class KeyRules {
   /** The spaces that must be asked too, since they know events of the window that have left the log. */

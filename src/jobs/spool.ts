@@ -71,7 +71,7 @@ export class SpoolWriter {
     this.records = begun.records;
   }
 
-  async add(records: Buffer[]): Promise<void> {
+  async add(records: Iterable<Buffer>): Promise<void> {
     for (const record of records) {
       this.records++;
       this.#pending.push(record);

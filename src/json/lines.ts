@@ -1,87 +1,146 @@
-// Events as one buffer with a line for each, which is also how they pass between threads.
+// Events as one buffer, with a line for each. A page keeps this form from the decoder to the log, the threads and the
+// target, since a buffer for each event costs more to make, copy and collect than all of its bytes do.
+import type { Events } from '../model/page.js';
 
 const LINE_FEED = 0x0a;
-const MOST_KEPT_BYTES = 8_000_000;
-const MOST_SPARE_BUFFERS = 6;
 
-/** Events that lie one byte apart in memory, as in most answers. `bytes` spans those from `from` to before `to`. */
-interface Run {
+/** What is left of `Lines` when it is sent to another thread. */
+export interface SentLines {
   bytes: Uint8Array;
-  from: number;
-  to: number;
+  ends: Uint32Array;
 }
 
-export function bytesOf(events: Buffer[]): number {
+export class Lines implements Events {
+  constructor(
+    readonly bytes: Buffer,
+    /** For each event, the offset past its line feed. */
+    readonly ends: Uint32Array,
+  ) {}
+
+  static of(events: Events): Lines {
+    if (events instanceof Lines) return events;
+    const builder = new LinesBuilder();
+    for (const event of events) builder.add(event, 0, event.length);
+    return builder.take();
+  }
+
+  /** It leaves out a last line that has no line feed. */
+  static split(bytes: Buffer): Lines {
+    const ends: number[] = [];
+    for (let end = 0; (end = bytes.indexOf(LINE_FEED, end) + 1) > 0;) ends.push(end);
+    return new Lines(bytes.subarray(0, ends.at(-1) ?? 0), Uint32Array.from(ends));
+  }
+
+  static received({ bytes, ends }: SentLines): Lines {
+    return new Lines(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length), ends);
+  }
+
+  static concat(lists: Events[]): Lines {
+    const filled = lists.filter(({ length }) => length > 0).map((list) => Lines.of(list));
+    if (filled.length === 1) return filled[0]!;
+    const bytes = Buffer.allocUnsafeSlow(filled.reduce((sum, lines) => sum + lines.bytes.length, 0));
+    const ends = new Uint32Array(filled.reduce((sum, { length }) => sum + length, 0));
+    let [size, count] = [0, 0];
+    for (const lines of filled) {
+      for (const end of lines.ends) ends[count++] = size + end;
+      size += lines.bytes.copy(bytes, size);
+    }
+    return new Lines(bytes, ends);
+  }
+
+  get length(): number {
+    return this.ends.length;
+  }
+
+  /** Where an event begins among the bytes. */
+  startOf(nth: number): number {
+    return nth === 0 ? 0 : this.ends[nth - 1]!;
+  }
+
+  /** Nothing before the first or after the last. */
+  at(nth: number): Buffer | undefined {
+    return nth >= 0 && nth < this.length ? this.bytes.subarray(this.startOf(nth), this.ends[nth]! - 1) : undefined;
+  }
+
+  /** A part has bytes of its own, so that it keeps no larger page in memory. */
+  slice(from = 0, to = this.length): Lines {
+    return from === 0 && to >= this.length ? this : this.copy(from, to);
+  }
+
+  /** In buffers of its own, which can be moved to another thread. */
+  copy(from = 0, to = this.length): Lines {
+    const start = this.startOf(Math.min(from, this.length));
+    const ends = this.ends.slice(from, to);
+    if (start > 0) for (let nth = 0; nth < ends.length; nth++) ends[nth]! -= start;
+    const bytes = Buffer.allocUnsafeSlow(ends.at(-1) ?? 0);
+    this.bytes.copy(bytes, 0, start);
+    return new Lines(bytes, ends);
+  }
+
+  /** The end of the events from `from` on that fill a part. The one that reaches `most.bytes` is still in it. */
+  endOfPart(from: number, most: { events: number; bytes: number }): number {
+    const last = Math.min(this.length, from + most.events);
+    let end = last;
+    while (end > from && this.sizeOf(from, end - 1) >= most.bytes) end--;
+    return end;
+  }
+
+  /** The bytes of some events, without their line feeds. */
+  sizeOf(from = 0, to = this.length): number {
+    return this.startOf(to) - this.startOf(from) - (to - from);
+  }
+
+  keys(): Iterable<number> {
+    return this.ends.keys();
+  }
+
+  map<Result>(change: (event: Buffer, nth: number) => Result): Result[] {
+    return Array.from({ length: this.length }, (_, nth) => change(this.at(nth)!, nth));
+  }
+
+  *[Symbol.iterator](): Iterator<Buffer> {
+    for (let nth = 0; nth < this.length; nth++) yield this.at(nth)!;
+  }
+}
+
+/** Events that lie one byte apart in their source, as in most answers, are copied in one piece. */
+export class LinesBuilder {
+  /** With the line feeds. */
+  size = 0;
+  #ends: number[] = [];
+  #runs: { source: Buffer; start: number; end: number }[] = [];
+
+  get length(): number {
+    return this.#ends.length;
+  }
+
+  /** `source` must not change before `take`. */
+  add(source: Buffer, start: number, end: number): void {
+    const run = this.#runs[this.#runs.length - 1];
+    if (run?.source === source && run.end + 1 === start) run.end = end;
+    else this.#runs.push({ source, start, end });
+    this.#ends.push((this.size += end - start + 1));
+  }
+
+  /** It is then empty again. */
+  take(): Lines {
+    const [bytes, ends] = [Buffer.allocUnsafeSlow(this.size), new Uint32Array(this.#ends)];
+    let at = 0;
+    for (const { source, start, end } of this.#runs) at += source.copy(bytes, at, start, end) + 1;
+    for (let nth = 0; nth < ends.length; nth++) bytes[ends[nth]! - 1] = LINE_FEED;
+    [this.size, this.#ends, this.#runs] = [0, [], []];
+    return new Lines(bytes, ends);
+  }
+}
+
+/** Without line feeds. */
+export function bytesOf(events: Events): number {
+  if (events instanceof Lines) return events.sizeOf();
   let bytes = 0;
-  for (let nth = 0; nth < events.length; nth++) bytes += events[nth]!.length;
+  for (const { length } of events) bytes += length;
   return bytes;
 }
 
-/** To copy or check a run at once takes far less time than event by event. */
-export function runsOf(events: Buffer[]): Run[] {
-  const runs: Run[] = [];
-  for (let from = 0, to = 1; from < events.length; from = to++) {
-    const first = events[from]!;
-    const { buffer, byteOffset } = first;
-    let { length } = first;
-    for (let next = events[to]; next?.byteOffset === byteOffset + length + 1; next = events[++to]) {
-      if (next.buffer !== buffer) break;
-      length += next.length + 1;
-    }
-    runs.push({ bytes: to === from + 1 ? first : new Uint8Array(buffer, byteOffset, length), from, to });
-  }
-  return runs;
-}
-
-/** The events, one on each line. `allocate` gives a buffer of exactly the size asked for. */
-export function toLines(events: Buffer[], allocate = (size: number): Buffer => Buffer.allocUnsafe(size)): Buffer {
-  const lines = allocate(bytesOf(events) + events.length);
-  let end = 0;
-  for (const { bytes, from, to } of runsOf(events)) {
-    lines.set(bytes, end);
-    for (let nth = from; nth < to; nth++) {
-      end += events[nth]!.length;
-      lines[end++] = LINE_FEED;
-    }
-  }
-  return lines;
-}
-
-/** One buffer for page after page, since fresh memory costs several times as much to fill. */
-export class LineBuffer {
-  #room = Buffer.alloc(0);
-
-  /** The lines hold until the next call. */
-  fill(events: Buffer[]): Buffer {
-    return toLines(events, (size) => {
-      if (size > MOST_KEPT_BYTES) return Buffer.allocUnsafe(size);
-      if (this.#room.length < size) this.#room = Buffer.allocUnsafe(size + (size >> 2));
-      return this.#room.subarray(0, size);
-    });
-  }
-}
-
-const spareBuffers: LineBuffer[] = [];
-
-/** Lends the lines to `work`, which must not keep them. */
-export async function withLines<Result>(events: Buffer[], work: (lines: Buffer) => Promise<Result>): Promise<Result> {
-  const buffer = spareBuffers.pop() ?? new LineBuffer();
-  try {
-    return await work(buffer.fill(events));
-  } finally {
-    if (spareBuffers.length < MOST_SPARE_BUFFERS) spareBuffers.push(buffer);
-  }
-}
-
-/** In a buffer of its own, which can be moved to another thread. */
-export function packed(events: Buffer[]): Uint8Array<ArrayBuffer> {
-  return toLines(events, (size) => Buffer.allocUnsafeSlow(size)) as Uint8Array<ArrayBuffer>;
-}
-
-export function unpacked({ buffer, byteOffset, length }: Uint8Array): Buffer[] {
-  const lines = Buffer.from(buffer, byteOffset, length);
-  const events: Buffer[] = [];
-  for (let start = 0, end; (end = lines.indexOf(LINE_FEED, start)) >= 0; start = end + 1)
-    events.push(lines.subarray(start, end));
-  return events;
+export function toLines(events: Events): Buffer {
+  return Lines.of(events).bytes;
 }

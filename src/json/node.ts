@@ -1,3 +1,4 @@
+import type { LinesBuilder } from './lines.js';
 import { compact, scanScalar, scanValue, skipSpace, Tape, unexpected } from './scan.js';
 
 export type JsonType = 'object' | 'array' | 'string' | 'number' | 'boolean' | 'null';
@@ -85,6 +86,14 @@ export class JsonNode {
     const bytes = this.#document.bytes.subarray(this.#start, this.#end);
     const isSpread = this.#document.hasLineBreaks && (bytes.includes(LINE_FEED) || bytes.includes(CARRIAGE_RETURN));
     return isSpread ? compact(bytes) : bytes;
+  }
+
+  /** Adds its `line`, without making a buffer of it. */
+  addTo(lines: LinesBuilder): void {
+    if (!this.#document.hasLineBreaks) return lines.add(this.#document.bytes, this.#start, this.#end);
+    const { line } = this;
+    if (line.length === this.size) lines.add(this.#document.bytes, this.#start, this.#end);
+    else lines.add(line, 0, line.length);
   }
 
   /** As `JSON.parse` reads it, which rounds long numbers. */

@@ -12,9 +12,19 @@ export interface BadRecord {
   isGone?: boolean;
 }
 
+/** Each event is one JSON value on one line. This is what a list of buffers and `Lines` have in common. */
+export interface Events extends Iterable<Buffer> {
+  readonly length: number;
+  /** Counted from the first. */
+  at(nth: number): Buffer | undefined;
+  slice(from?: number, to?: number): Events;
+  keys(): Iterable<number>;
+  map<Result>(change: (event: Buffer, nth: number) => Result): Result[];
+}
+
 export interface Page {
-  /** Each event is one JSON value on one line, in the bytes that the API sent. */
-  events: Buffer[];
+  /** In the bytes that the API sent. */
+  events: Events;
   badRecords?: BadRecord[];
   /** For each event: what dedupe compares in place of its content, such as the id of its message. */
   identities?: Buffer[];
@@ -36,9 +46,4 @@ export interface Page {
   pauseMs?: number;
   /** Called once its events are durable, for an API that wants an acknowledgement. */
   acknowledge?(): Promise<void>;
-}
-
-export function eventsOf(pages: Pick<Page, 'events'>[]): Buffer[] {
-  // Many times as quick as `flatMap`.
-  return ([] as Buffer[]).concat(...pages.map(({ events }) => events));
 }

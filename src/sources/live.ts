@@ -108,7 +108,7 @@ async function* readPass(
   try {
     const position = progress.position === null ? null : (JSON.parse(progress.position) as Position);
     for await (const page of source.read({ window, position, isAwaited: isSnapshot }, context)) {
-      yield { type: isSnapshot ? 'Snapshot' : 'Update', rows: page.events };
+      yield { type: isSnapshot ? 'Snapshot' : 'Update', rows: [...page.events] };
       for (const { reason } of page.badRecords ?? []) yield { type: 'Error', message: context.secrets.scrub(reason) };
       failures = 0;
       progress = {

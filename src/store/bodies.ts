@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { brotliCompress, brotliDecompress, constants as zlib } from 'node:zlib';
 import pLimit from 'p-limit';
-import { bytesOf, packed, unpacked, withLines } from '../json/lines.js';
+import { bytesOf, Lines } from '../json/lines.js';
 import { codeOf, Failure } from '../model/failure.js';
 import { HOUR } from '../model/window.js';
 import type { Cipher } from './cipher.js';
@@ -29,7 +29,7 @@ const decompress = promisify(brotliDecompress);
 
 export interface RecordBody {
   /** As the API sent them. */
-  events: Buffer[];
+  events: Lines;
   /** The dedupe key of each event, if they have any. */
   keys?: KeyList;
   /** Names the page within its window, alike whenever that window is read. */
@@ -93,7 +93,7 @@ export class Bodies {
     const linesAt = keysAt + plain.readUInt32BE(4);
     const keys = linesAt > keysAt ? KeyList.fromBytes(plain.subarray(keysAt, linesAt)) : undefined;
     const lines = await decompress(plain.subarray(linesAt), { chunkSize: stored.size + zlib.Z_MIN_CHUNK });
-    return { events: unpacked(lines), keys, place: plain.toString('utf8', HEADER_BYTES, keysAt) };
+    return { events: Lines.split(lines), keys, place: plain.toString('utf8', HEADER_BYTES, keysAt) };
   }
 
   /** As they are stored. They are too few where the file has been cut. */
@@ -143,21 +143,15 @@ export class Bodies {
     return this.#folderSync.close();
   }
 
-  async #encode(id: number, { events, keys, place }: RecordBody): Promise<EncryptedBody> {
+  async #encode(id: number, body: RecordBody): Promise<EncryptedBody> {
+    const { events, keys, place } = body;
     const placeBytes = Buffer.from(place);
     const head = Buffer.concat([Buffer.alloc(HEADER_BYTES), placeBytes, keys?.bytes ?? Buffer.alloc(0)]);
     head.writeUInt32BE(placeBytes.length, 0);
     head.writeUInt32BE(keys?.bytes.length ?? 0, 4);
-    const size = head.length + bytesOf(events) + events.length;
+    const size = head.length + events.bytes.length;
     const options = { params: QUICKEST, chunkSize: (size >> 2) + zlib.Z_DEFAULT_CHUNK };
-    const parts = this.cipher.encryptParts(
-      [head, await withLines(events, (lines) => compress(lines, options))],
-      String(id),
-    );
-    // Kept in memory, the events must not hold on to a much larger answer of the API.
-    const answer = events[0]!.buffer;
-    const isMostOfAnswer = answer.byteLength < 2 * size && events.every(({ buffer }) => buffer === answer);
-    const body = { events: isMostOfAnswer ? events : unpacked(packed(events)), keys, place };
+    const parts = this.cipher.encryptParts([head, await compress(events.bytes, options)], String(id));
     return { id, body, size, storedSize: bytesOf(parts), cipherKey: parts[0]!.toString('hex'), parts };
   }
 

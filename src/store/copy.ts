@@ -1,7 +1,7 @@
 // All of a store as it was at one moment, and back into an empty one, which may be of the other kind.
 import { linkSync, mkdirSync, readdirSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { toLines, unpacked } from '../json/lines.js';
+import { Lines } from '../json/lines.js';
 import { codeOf } from '../model/failure.js';
 import { Bodies, DamagedRecord, type StoredBody } from './bodies.js';
 import { Database } from './database.js';
@@ -44,7 +44,7 @@ export async function copyStore(store: Store, { scratch, atTheMoment, ...out }: 
     for (const { body, ...row } of portion.rows) {
       try {
         const { events, keys, place } = await bodies.read(rowsOf<StoredBody>([{ ...row, bytes: body }])[0]!);
-        whole.bodies.push({ place, keys: keys?.bytes, lines: toLines(events) });
+        whole.bodies.push({ place, keys: keys?.bytes, lines: events.bytes });
         whole.rows.push(row);
       } catch (error) {
         if (!(error instanceof DamagedRecord)) throw error;
@@ -118,7 +118,7 @@ export function fillStore(
   async function withBodies({ rows, bodies: plain = [] }: Portion): Promise<Row[]> {
     const stored: Row[] = [];
     for (const [nth, { place, keys, lines }] of plain.entries()) {
-      const [written] = await bodies.write([{ place, keys: keys && KeyList.fromBytes(keys), events: unpacked(lines) }]);
+      const [written] = await bodies.write([{ place, keys: keys && KeyList.fromBytes(keys), events: Lines.split(lines) }]);
       const { id, storedSize, cipherKey, bytes, file, fileOffset } = written!;
       stored.push({
         ...rows[nth],

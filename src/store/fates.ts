@@ -1,5 +1,6 @@
 // Which events have gone to no target. Each target reads at its own time, and the config may change between two of
 // them, so an event's fate is what its readers have done with it together, and not what one config makes of it.
+import type { Lines } from '../json/lines.js';
 import { countByTime, countForStream } from './counts.js';
 import { awaits, hasPassed, MARKS, marksOf, notesOf, printNotes, storedNotes, type Notes } from './marks.js';
 import { liveReadersOf, type ReaderRow } from './readers.js';
@@ -15,7 +16,7 @@ const FATES = { open: 0x6f, sent: 0x73, filtered: 0x66, unrouted: 0x75 };
 /** What a batch has made of one record. Events are named by their indexes in the record. */
 export interface Passage {
   record: LogRecord;
-  events: Buffer[];
+  events: Lines;
   /** The reader's target has taken them, or has dead letters for them. */
   sent: number[];
   /** Those of them that have dead letters. */
@@ -120,13 +121,13 @@ async function saveFates(
   return change.filtered + change.unrouted;
 }
 
-function tally(fates: Buffer, events: Buffer[]): Record<'filtered' | 'filteredBytes' | 'unrouted', number> {
+function tally(fates: Buffer, events: Lines): Record<'filtered' | 'filteredBytes' | 'unrouted', number> {
   const sums = { filtered: 0, filteredBytes: 0, unrouted: 0 };
   fates.forEach((fate, index) => {
     if (fate === FATES.unrouted) sums.unrouted++;
     if (fate !== FATES.filtered) return;
     sums.filtered++;
-    sums.filteredBytes += events[index]!.length;
+    sums.filteredBytes += events.sizeOf(index, index + 1);
   });
   return sums;
 }

@@ -6,6 +6,7 @@
 import { LRUCache } from 'lru-cache';
 import { bytesOf } from '../json/lines.js';
 import { Failure } from '../model/failure.js';
+import type { Events } from '../model/page.js';
 import type { Collected } from '../model/polling/pass.js';
 import type { Window } from '../model/window.js';
 import { DamagedRecord, type Bodies, type RecordBody, type StoredBody, type WrittenBody } from './bodies.js';
@@ -39,8 +40,8 @@ export interface Append {
   /** The stream in whose history the events are counted: for a replay, the live one. */
   countedIn?: number;
   bodies: RecordBody[];
-  /** All events of the first page, the duplicates too. */
-  page?: Buffer[];
+  /** All events of the first page. If some are duplicates, the indexes of the others. */
+  page?: { events: Events; fresh?: number[] };
   keys?: KeyUpdate;
   letters: NewLetter[];
 }

@@ -2,6 +2,7 @@
 // and fail the check until then or until a person accepts them.
 import { hash } from 'node:crypto';
 import type { Encrypted } from '../model/encrypted.js';
+import type { Events } from '../model/page.js';
 import { HOUR, type Window } from '../model/window.js';
 import type { Database } from './database.js';
 import type { ConnectorName } from './history.js';
@@ -109,7 +110,7 @@ export class Losses {
   }
 
   /** A replay or the lookback has brought these events, which `verify` may have missed. */
-  async noteCollected(name: ConnectorName, events: Buffer[]): Promise<void> {
+  async noteCollected(name: ConnectorName, events: Events): Promise<void> {
     const losses = await this.uncollected(name);
     const brought = new Set(losses.length > 0 ? events.map(lossIdOf) : []);
     for (const loss of losses) {

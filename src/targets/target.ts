@@ -8,8 +8,12 @@ import type { Archive } from './archive.js';
 import type { DocumentIndex } from './document-index.js';
 
 export interface Batch {
-  /** Each is one JSON value on one line. */
-  events: Buffer[];
+  readonly count: number;
+  /** All of its events with their line feeds, in a few pieces. It copies nothing. */
+  lines(): Buffer[];
+  /** One JSON value on one line. */
+  eventOf(index: number): Buffer;
+  sizeOf(index: number): number;
   /** A name for an event that is the same when it is sent again, and that an identical event does not share. */
   idOf(index: number): string;
   /** Names an event by where it is in the log, and by the reader. It is quicker to make than an id. */

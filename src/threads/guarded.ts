@@ -99,7 +99,7 @@ export function runGuarded(
 }
 
 async function* rowsOf(pages: AsyncIterable<Page>): Rows {
-  for await (const { events } of pages) yield events;
+  for await (const { events } of pages) yield [...events];
 }
 
 /** A query has no position to go on from, so it can move only before its first rows. */

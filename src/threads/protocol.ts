@@ -7,6 +7,7 @@ import type { HttpRequest } from '../http/request.js';
 import type { ResponseHeaders } from '../http/response.js';
 import type { RecordContext } from '../jobs/records.js';
 import type { Outcome } from '../jobs/task.js';
+import type { SentLines } from '../json/lines.js';
 import { Failure, UserError, type FailureTraits } from '../model/failure.js';
 import type { Page } from '../model/page.js';
 import type { Query, Reading } from '../sources/source.js';
@@ -41,7 +42,7 @@ export interface ReadTask {
 
 /** A position may hold numbers with more digits than a copy between threads would keep, so it travels as JSON. */
 export type PackedPage = Omit<Page, 'events' | 'position' | 'acknowledge'> & {
-  lines: Uint8Array;
+  lines: SentLines;
   position: string;
   /** Names the page to `acknowledge`, if it wants that. */
   receipt?: number;

@@ -5,7 +5,7 @@ import { compileAlone, type Device, type DeviceConfig } from '../config/device.j
 import { credentialName } from '../http/auth/tokens.js';
 import type { Grant, HttpContext } from '../http/context.js';
 import { HttpResponse } from '../http/response.js';
-import { packed } from '../json/lines.js';
+import { Lines } from '../json/lines.js';
 import { parseJson, printJson } from '../json/value.js';
 import type { Page } from '../model/page.js';
 import { Secrets } from '../model/secrets.js';
@@ -61,7 +61,7 @@ export function read(task: ReadTask): Promise<void> {
         const receipt = acknowledge && ++pageCount;
         if (receipt) acknowledgements.set(receipt, acknowledge);
         const scrubbed = badRecords?.map((record) => ({ ...record, reason: scrub(record.reason) }));
-        return { ...rest, badRecords: scrubbed, lines: packed(events), position: printJson(position), receipt };
+        return { ...rest, badRecords: scrubbed, lines: Lines.of(events), position: printJson(position), receipt };
       },
       async acknowledge(receipt) {
         await acknowledgements.get(receipt)?.();

@@ -6,7 +6,7 @@ import type { Grant, HttpContext } from '../http/context.js';
 import { HttpResponse } from '../http/response.js';
 import type { RecordContext } from '../jobs/records.js';
 import type { Outcome } from '../jobs/task.js';
-import { unpacked } from '../json/lines.js';
+import { Lines } from '../json/lines.js';
 import { parseJson, printJson } from '../json/value.js';
 import type { Page, Position } from '../model/page.js';
 import { SECOND } from '../model/window.js';
@@ -35,7 +35,7 @@ export async function* readInThread(kind: ThreadKind, task: Task, context: HttpC
       // A read that has ended has handed its messages back, and knows them by its position when they come again.
       const acknowledge = async (): Promise<void> =>
         isOpen ? (acknowledging = reader.acknowledge(receipt!)) : undefined;
-      const own = { events: unpacked(lines), position: parseJson(position) as Position | null };
+      const own = { events: Lines.received(lines), position: parseJson(position) as Position | null };
       yield { ...rest, ...own, ...(receipt && { acknowledge }) };
     }
   } finally {

@@ -1,9 +1,11 @@
 // What a record's events become on their way to the targets.
+import type { Lines } from '../json/lines.js';
+import type { Events } from '../model/page.js';
 import type { Unconverted } from './rule.js';
 
 /** Events, and for each the index in its record of the event that it was made from. */
-export interface EventList {
-  events: Buffer[];
+export interface EventList<Kind extends Events = Events> {
+  events: Kind;
   /** Absent where they are the record's own. */
   sources?: number[];
   /** The table of each, where a data collection rule has made them. */
@@ -21,7 +23,7 @@ export interface FailedEvent {
 }
 
 export interface Routed {
-  lists: Map<string, EventList>;
+  lists: Map<string, EventList<Lines>>;
   failed: FailedEvent[];
   /** The events that a rule or a processor dropped, and those that no route took. */
   filtered: number;

@@ -1,4 +1,5 @@
 // Takes events through a device's rule, pipelines and routes, to what each target should get.
+import { Lines, LinesBuilder } from '../json/lines.js';
 import type { Column, RunOptions } from '../kql/query.js';
 import { sourceRow } from '../kql/transform.js';
 import { messageOf } from '../model/failure.js';
@@ -31,17 +32,19 @@ export interface Flow {
  * and makes only that table's rows.
  */
 export function route(flow: Flow | undefined, targets: string[], list: EventList, origin: Origin): Routed {
-  if (!flow) return { ...nothingFor([]), lists: new Map(targets.map((name) => [name, list])) };
+  if (!flow) {
+    const whole = { ...list, events: Lines.of(list.events) };
+    return { ...nothingUnsent(), lists: new Map(targets.map((name) => [name, whole])) };
+  }
   const router = new Router(flow, targets, origin);
   const { events, tables } = list;
   for (let index = 0; index < events.length; index++)
-    router.take(events[index]!, sourceOf(list, index), tables?.[index]);
-  return router.routed;
+    router.take(events.at(index)!, sourceOf(list, index), tables?.[index]);
+  return router.finish();
 }
 
-function nothingFor(targets: string[]): Routed {
-  const lists = new Map(targets.map((name) => [name, { events: [], sources: [], tables: [] }]));
-  return { lists, failed: [], filtered: 0, unrouted: 0, unsent: { filtered: [], unrouted: [] }, unconverted: {} };
+function nothingUnsent(): Omit<Routed, 'lists'> {
+  return { failed: [], filtered: 0, unrouted: 0, unsent: { filtered: [], unrouted: [] }, unconverted: {} };
 }
 
 /** The way of one table's rows, or of the events themselves. */
@@ -54,7 +57,8 @@ interface Way {
 type Outcome = Pick<EventRoute, 'copies' | 'failures'>;
 
 class Router {
-  readonly routed: Routed;
+  readonly #lists: Map<string, { lines: LinesBuilder; sources: number[]; tables: string[] }>;
+  readonly #routed = nothingUnsent();
   /** Absent where a rule's rows are all that any target wants. */
   readonly #unshaped?: Way;
   readonly #shaped: (Way & TableFlows)[] = [];
@@ -70,7 +74,7 @@ class Router {
     private readonly targets: string[],
     origin: Origin,
   ) {
-    this.routed = nothingFor(targets);
+    this.#lists = new Map(targets.map((name) => [name, { lines: new LinesBuilder(), sources: [], tables: [] }]));
     const onUnconverted = ({ name, type }: Column): void => void this.#badColumns.add(`${name} (${type})`);
     this.#options = { now: origin.collectedAt, onUnconverted };
     const rule = ruleFor(origin.connector, flow.rules);
@@ -95,8 +99,13 @@ class Router {
     else if (this.#unshaped) this.#add(this.#unshaped, this.#follow(this.#unshaped, event), source);
     if (this.#isForAnyTarget) return;
     const fate = this.#isDropped ? 'filtered' : 'unrouted';
-    this.routed[fate]++;
-    this.routed.unsent[fate].push(source);
+    this.#routed[fate]++;
+    this.#routed.unsent[fate].push(source);
+  }
+
+  finish(): Routed {
+    const lists = Array.from(this.#lists, ([name, { lines, ...list }]) => [name, { ...list, events: lines.take() }] as const);
+    return { ...this.#routed, lists: new Map(lists) };
   }
 
   #shape(event: Buffer, source: number, onlyTable?: string): void {
@@ -132,7 +141,7 @@ class Router {
       }
     }
     if (ways.length > 0 && rowCount === 0) this.#isDropped = true;
-    const { unconverted } = this.routed;
+    const { unconverted } = this.#routed;
     for (const column of this.#badColumns) unconverted[column] = (unconverted[column] ?? 0) + 1;
     if (this.#badColumns.size > 0) this.#badColumns.clear();
   }
@@ -148,10 +157,10 @@ class Router {
     const failed = outcome.failures.length > 0 ? this.#failedTargets(plan, outcome) : undefined;
     for (const [target, reason] of failed ?? []) this.#fail(source, target, table, reason);
     for (const { target, line } of outcome.copies) {
-      const list = this.routed.lists.get(target) as Required<EventList> | undefined;
+      const list = this.#lists.get(target);
       if (!list || failed?.has(target)) continue;
       this.#isForAnyTarget = true;
-      list.events.push(line);
+      list.lines.add(line, 0, line.length);
       list.sources.push(source);
       if (table) list.tables.push(table);
     }
@@ -163,7 +172,7 @@ class Router {
     for (const failure of failures) {
       const onRoutes = routes.filter(({ name }) => name === (failure.route ?? name)).flatMap(({ targets }) => targets);
       const ahead = failure.target === undefined ? onRoutes : [failure.target];
-      const reach = this.flow.reachOf(failure).filter((target) => takes(target) && this.routed.lists.has(target));
+      const reach = this.flow.reachOf(failure).filter((target) => takes(target) && this.#lists.has(target));
       const lacking = reach.filter(
         (target) => ahead.includes(target) || copies.every((copy) => copy.target !== target),
       );
@@ -175,7 +184,7 @@ class Router {
 
   #fail(source: number, target: string, table: string | undefined, reason: string): void {
     this.#isForAnyTarget = true;
-    this.routed.failed.push({ source, target, table, reason });
+    this.#routed.failed.push({ source, target, table, reason });
   }
 }
 

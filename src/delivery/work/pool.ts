@@ -1,6 +1,7 @@
 // Keeps the work on a page off the thread that heartbeats. Pipelines always run in the pool, since any may take long.
 import { MEGABYTE } from '../../http/client.js';
-import { bytesOf, packed, unpacked } from '../../json/lines.js';
+import { bytesOf, Lines, type SentLines } from '../../json/lines.js';
+import type { Events } from '../../model/page.js';
 import { SECOND } from '../../model/window.js';
 import { keysOf, type CompiledRule } from '../../store/keys/event-keys.js';
 import { KeyList } from '../../store/keys/key-list.js';
@@ -20,7 +21,7 @@ const threads = new Threads(new URL('tasks.js', import.meta.url));
 
 async function run<Result>(
   name: string,
-  task: { lines: Uint8Array },
+  task: { lines: SentLines },
   what: string,
   stop: AbortSignal,
 ): Promise<Result> {
@@ -28,7 +29,7 @@ async function run<Result>(
   const onStop = (): void => end.abort(stop.reason);
   let timer: NodeJS.Timeout | undefined;
   try {
-    return await threads.run(name, task, [task.lines.buffer as ArrayBuffer], what, () => {
+    return await threads.run(name, task, [task.lines.bytes.buffer as ArrayBuffer], what, () => {
       stop.throwIfAborted();
       stop.addEventListener('abort', onStop);
       timer = setTimeout(() => end.abort(tookTooLong(what, TIME_LIMIT_MS)), TIME_LIMIT_MS);
@@ -42,7 +43,7 @@ async function run<Result>(
 
 /** A thread takes some tenths of a second to load, which the first page need not wait for. */
 export function startThread(): void {
-  const task: KeyTask = { lines: packed([]), rule: { paths: [] }, prefix: '' };
+  const task: KeyTask = { lines: Lines.of([]), rule: { paths: [] }, prefix: '' };
   run('keyLines', task, 'Starting', new AbortController().signal).catch(() => {});
 }
 
@@ -57,7 +58,7 @@ export async function routeInPool(
   const task: RouteTask = {
     recipe: flow.recipe(),
     targets: names,
-    lines: packed(list.events),
+    lines: Lines.of(list.events).copy(),
     tables: list.tables,
     origin,
   };
@@ -65,22 +66,22 @@ export async function routeInPool(
   // Taken out, since a result lives on until a full collection, and its bytes would bring on one after another.
   const own = lists
     .splice(0)
-    .map(({ target, lines, ...list }) => [target, { ...list, events: unpacked(lines) }] as const);
+    .map(({ target, lines, ...list }) => [target, { ...list, events: Lines.received(lines) }] as const);
   return { ...rest, lists: new Map(own) };
 }
 
 export async function keysInPool(
-  events: Buffer[],
+  events: Events,
   rule: CompiledRule,
   prefix: string,
   stop: AbortSignal,
 ): Promise<KeyList> {
   const isSmall = events.length <= EVENTS_IN_A_TASK && bytesOf(events) <= INLINE_KEY_BYTES;
   if (isSmall && rule.paths.every(({ isLinear }) => isLinear)) return keysOf(events, rule, prefix);
-  const keys: KeyList[] = [];
+  const [lines, keys] = [Lines.of(events), [] as KeyList[]];
   for (let start = 0; start < events.length; start += EVENTS_IN_A_TASK) {
     const task: KeyTask = {
-      lines: packed(events.slice(start, start + EVENTS_IN_A_TASK)),
+      lines: lines.copy(start, start + EVENTS_IN_A_TASK),
       rule: { ...rule, paths: rule.paths.map(({ text }) => text) },
       prefix,
     };

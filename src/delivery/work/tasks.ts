@@ -1,5 +1,5 @@
 // The work on a page, as a thread of the pool does it: pure functions of the page's bytes.
-import { packed, unpacked } from '../../json/lines.js';
+import { Lines, type SentLines } from '../../json/lines.js';
 import { JsonPath } from '../../json/path.js';
 import { parseJson } from '../../json/value.js';
 import { Scope } from '../../schema/scope.js';
@@ -15,17 +15,17 @@ const MOST_FLOWS = 200;
 export interface RouteTask {
   recipe: string;
   targets: string[];
-  lines: Uint8Array;
+  lines: SentLines;
   tables?: EventList['tables'];
   origin: Origin;
 }
 
 export interface RouteResult extends Omit<Routed, 'lists'> {
-  lists: (Omit<EventList, 'events'> & { target: string; lines: Uint8Array })[];
+  lists: (Omit<EventList, 'events'> & { target: string; lines: SentLines })[];
 }
 
 export interface KeyTask {
-  lines: Uint8Array;
+  lines: SentLines;
   rule: KeyRule;
   prefix: string;
 }
@@ -47,13 +47,13 @@ function flowOf(recipe: string): Flow {
 }
 
 export function routeLines({ recipe, targets, lines, tables, origin }: RouteTask): RouteResult {
-  const { lists, ...rest } = route(flowOf(recipe), targets, { events: unpacked(lines), tables }, origin);
+  const { lists, ...rest } = route(flowOf(recipe), targets, { events: Lines.received(lines), tables }, origin);
   return {
     ...rest,
-    lists: Array.from(lists, ([target, { events, ...list }]) => ({ ...list, target, lines: packed(events) })),
+    lists: Array.from(lists, ([target, { events, ...list }]) => ({ ...list, target, lines: events })),
   };
 }
 
 export function keyLines({ lines, rule, prefix }: KeyTask): Int32Array {
-  return keysOf(unpacked(lines), { ...rule, paths: rule.paths.map((text) => new JsonPath(text)) }, prefix).words;
+  return keysOf(Lines.received(lines), { ...rule, paths: rule.paths.map((text) => new JsonPath(text)) }, prefix).words;
 }

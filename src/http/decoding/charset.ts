@@ -1,8 +1,8 @@
 // Which charset a body is written in, and its bytes as UTF-8. Nothing is guessed, and no byte is replaced.
 import { isUtf8 } from 'node:buffer';
-import { runsOf } from '../../json/lines.js';
+import { Lines } from '../../json/lines.js';
 import { Failure } from '../../model/failure.js';
-import type { BadRecord } from '../../model/page.js';
+import type { BadRecord, Events } from '../../model/page.js';
 import { describeRequest, type HttpRequest } from '../request.js';
 
 const MARKS: [Buffer, string][] = [
@@ -68,12 +68,10 @@ export function invalidRecord(bytes: Buffer): BadRecord {
 }
 
 /** The same content, with each event that is not valid UTF-8 moved to the bad records. */
-export function withValidText<Content extends { events: Buffer[]; badRecords?: BadRecord[] }>(
-  content: Content,
-): Content {
-  const { events, badRecords = [] } = content;
-  if (runsOf(events).every(({ bytes }) => isUtf8(bytes))) return content;
+export function withValidText<Content extends { events: Events; badRecords?: BadRecord[] }>(content: Content): Content {
+  const lines = Lines.of(content.events);
+  if (isUtf8(lines.bytes)) return { ...content, events: lines };
+  const [events, { badRecords = [] }] = [[...lines], content];
   const invalid = events.filter((event) => !isUtf8(event)).map(invalidRecord);
-  if (invalid.length === 0) return content;
   return { ...content, events: events.filter((event) => isUtf8(event)), badRecords: badRecords.concat(invalid) };
 }

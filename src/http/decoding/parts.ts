@@ -1,5 +1,6 @@
+import { Lines, LinesBuilder } from '../../json/lines.js';
 import type { JsonNode } from '../../json/node.js';
-import type { BadRecord } from '../../model/page.js';
+import type { BadRecord, Events } from '../../model/page.js';
 import { within } from '../../time/within.js';
 import { MEGABYTE } from '../client.js';
 import { withValidText } from './charset.js';
@@ -13,7 +14,7 @@ const LONGEST_WAIT_MS = 1000;
 export interface Content {
   /** The body, in which the pager looks for tokens and flags. Of several pieces, the last one's counts. */
   document: JsonNode[];
-  events: Buffer[];
+  events: Events;
   badRecords?: BadRecord[];
   /** What paging should count, if not the events and the bad records. */
   count?: number;
@@ -27,14 +28,14 @@ export interface Part extends Content {
 /** Cuts a flow of events into parts by their number and size alone, so that the same body always gives the same parts. */
 export async function* inParts(flow: AsyncIterable<Content>, mostEvents = MOST_EVENTS): AsyncGenerator<Part> {
   const pieces = flow[Symbol.asyncIterator]();
-  let part: Required<Content> = { document: [], events: [], badRecords: [], count: 0 };
-  let bytes = 0;
-  let dueAt: number | undefined;
-  const isFull = (): boolean => part.events.length + part.badRecords.length >= mostEvents || bytes >= MOST_BYTES;
-  const take = (): Part => {
-    const full = part;
-    [part, bytes, dueAt] = [{ document: full.document, events: [], badRecords: [], count: 0 }, 0, undefined];
-    return { ...full, is: 'full' };
+  let [document, count, dueAt]: [JsonNode[], number, number?] = [[], 0];
+  let [lists, badRecords]: [Lines[], BadRecord[]] = [[], []];
+  let room = { events: mostEvents, bytes: MOST_BYTES };
+  const isFull = (): boolean => room.events <= 0 || room.bytes <= 0;
+  const take = (is: Part['is']): Part => {
+    const part = { document, events: Lines.concat(lists), badRecords, count, is };
+    [lists, badRecords, count, dueAt, room] = [[], [], 0, undefined, { events: mostEvents, bytes: MOST_BYTES }];
+    return part;
   };
 
   try {
@@ -47,25 +48,28 @@ export async function* inParts(flow: AsyncIterable<Content>, mostEvents = MOST_E
         // It may fail while this part is being delivered; the next turn hears of that.
         coming.catch(() => {});
         dueAt = undefined;
-        yield { document: [], events: [...part.events], is: 'growing' };
+        yield { document: [], events: Lines.concat(lists), is: 'growing' };
         continue;
       }
-      const { document, events, badRecords = [], count = events.length + badRecords.length } = next.value;
-      for (const event of events) {
-        if (isFull()) yield take();
-        part.events.push(event);
-        bytes += event.length;
+      const piece = next.value;
+      const events = Lines.of(piece.events);
+      for (let from = 0, to; from < events.length; from = to) {
+        if (isFull()) yield take('full');
+        to = events.endOfPart(from, room);
+        lists.push(events.slice(from, to));
+        room = { events: room.events - (to - from), bytes: room.bytes - events.sizeOf(from, to) };
       }
-      for (const record of badRecords) {
-        if (isFull()) yield take();
-        part.badRecords.push(record);
+      for (const record of piece.badRecords ?? []) {
+        if (isFull()) yield take('full');
+        badRecords.push(record);
+        room.events--;
       }
-      part.count += count;
-      if (document.length > 0) part.document = document;
+      count += piece.count ?? events.length + (piece.badRecords?.length ?? 0);
+      if (piece.document.length > 0) ({ document } = piece);
       if (events.length > 0) dueAt ??= Date.now() + LONGEST_WAIT_MS;
       coming = pieces.next();
     }
-    yield { ...part, is: 'last' };
+    yield take('last');
   } finally {
     // Not awaited: a flow that waits for its next bytes ends only when its response is discarded.
     void pieces.return?.().catch(() => {});
@@ -74,13 +78,11 @@ export async function* inParts(flow: AsyncIterable<Content>, mostEvents = MOST_E
 
 /** The events of one document in pieces, so that no list of them all is ever made. Invalid text is set aside. */
 export function* inPieces(values: Omit<Content, 'events'>, nodes: Iterable<JsonNode>): Generator<Content, undefined> {
-  let events: Buffer[] = [];
+  const lines = new LinesBuilder();
   for (const node of nodes) {
-    if (events.length === MOST_EVENTS) {
-      yield withValidText({ document: values.document, events });
-      events = [];
-    }
-    events.push(node.line);
+    if (lines.length === MOST_EVENTS || lines.size - lines.length >= MOST_BYTES)
+      yield withValidText({ document: values.document, events: lines.take() });
+    node.addTo(lines);
   }
-  yield withValidText({ ...values, events });
+  yield withValidText({ ...values, events: lines.take() });
 }

@@ -1,7 +1,7 @@
 // A long or slow response is delivered in parts, with a checkpoint after each. To resume, it is fetched again, and
 // what was delivered is passed over, provided that it is still the same.
 import { digestEvents, digestPage, fingerprint } from '../../json/digest.js';
-import type { Page } from '../../model/page.js';
+import type { Events, Page } from '../../model/page.js';
 import type { Content, Part } from '../decoding/parts.js';
 import type { HttpResponse } from '../response.js';
 import type { Bookmark, PagingPosition } from './position.js';
@@ -33,7 +33,7 @@ export async function* download(
   try {
     for await (const part of parts) {
       const { events, badRecords } = part;
-      head ??= events[0] && headOf(events);
+      if (events.length > 0) head ??= headOf(events);
       if (part.is === 'growing') {
         // It may yet turn out to be a part that was delivered, or the page before again.
         const mayBeOld = read.parts < (delivered?.parts ?? 0) && (read.parts === 0 || read.first === delivered?.first);
@@ -68,10 +68,10 @@ export async function* download(
   }
 }
 
-function headOf(events: Buffer[]): string {
-  return digestEvents(events.slice(0, 1));
+function headOf(events: Events): string {
+  return digestEvents([events.at(0)!]);
 }
 
-function earlyIn(events: Buffer[], early: Bookmark['early']): number {
+function earlyIn(events: Events, early: Bookmark['early']): number {
   return early && digestEvents(events.slice(0, early.count)) === early.digest ? early.count : 0;
 }

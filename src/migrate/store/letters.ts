@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
 import type { DeviceConfig } from '../../config/device.js';
-import { unpacked } from '../../json/lines.js';
+import { Lines } from '../../json/lines.js';
 import type { Encrypted } from '../../model/encrypted.js';
 import { MINUTE } from '../../model/window.js';
 import { lookUp } from '../../schema/spelling.js';
@@ -41,7 +41,7 @@ export async function* letters(files: EarlierFiles, store: Store): Steps {
     const indexed = new Map(rows.map((row) => [row.start, row]));
     // A file was closed at 32 MB.
     const bytes = await readFile(join(root, file));
-    const lines = unpacked(bytes.subarray(0, bytes.lastIndexOf('\n') + 1));
+    const lines = Lines.split(bytes);
     for (let from = 0; from < lines.length; from += AT_A_TIME) {
       const found: [number, EarlierLetter][] = [];
       for (const line of lines.slice(from, from + AT_A_TIME)) {

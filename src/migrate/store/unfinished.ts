@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { compileAlone, type DeviceConfig } from '../../config/device.js';
 import { digestEvents, fingerprint } from '../../json/digest.js';
-import { toLines, unpacked } from '../../json/lines.js';
+import { Lines, toLines } from '../../json/lines.js';
 import type { Encrypted } from '../../model/encrypted.js';
 import type { Window } from '../../model/window.js';
 import type { Letter } from '../../store/dead-letters.js';
@@ -41,15 +41,14 @@ async function take(sql: Sql, name: string): Promise<boolean> {
 export async function passPartlyDelivered(store: Store): Promise<void> {
   const pages = await settingsOf<Partly>(store.database, PARTLY);
   if (pages.size === 0) return;
-  store.log.onAppending = async (sql: Sql, { stream, lane, page = [], bodies }: Append): Promise<void> => {
+  store.log.onAppending = async (sql: Sql, { stream, lane, page, bodies }: Append): Promise<void> => {
     const partly = pages.get(partlyName(stream, lane));
     if (!partly || !(await take(sql, partlyName(stream, lane)))) return;
     // It may have grown. If it has changed otherwise, every target needs all of it.
-    if (digestEvents(page.slice(0, partly.count)) !== partly.digest) return;
-    const appended = bodies.flatMap(({ events }) => events);
-    for (const [target, settled] of Object.entries(partly.settled)) {
-      const had = new Set(page.slice(0, settled));
-      const count = appended.filter((event) => had.has(event)).length;
+    if (!page || digestEvents(page.events.slice(0, partly.count)) !== partly.digest) return;
+    const appended = bodies.reduce((sum, { events }) => sum + events.length, 0);
+    for (const [target, settled = 0] of Object.entries(partly.settled)) {
+      const count = [...(page.fresh ?? page.events.keys())].filter((nth) => nth < settled).length;
       // A reader that is behind, with another chunk of a replay before it, can only skip the page whole.
       await sql.query(
         `UPDATE pollard_readers SET epoch = epoch + 1, delivered = delivered + $4,
@@ -57,7 +56,7 @@ export async function passPartlyDelivered(store: Store): Promise<void> {
          skips = CASE WHEN position = head - $3 THEN skips ELSE '[[' || (head - $3) || ',' || head || ']]' END
          WHERE stream = $1 AND target = $2 AND purpose = 'live' AND removed_at IS NULL
          AND (position = head - $3 OR ($3 = $4 AND skips = '[]'))`,
-        [stream, target, appended.length, count],
+        [stream, target, appended, count],
       );
     }
   };
@@ -90,7 +89,7 @@ export async function* owedObject(
 ): Steps {
   const { target, name, table } = reference;
   const reason = `The object ${name} was still to be sent at the upgrade. A worker sends it as soon as the bucket takes it.`;
-  const events = unpacked(name.endsWith('.gz') ? gunzipSync(body) : body);
+  const events = Lines.split(name.endsWith('.gz') ? gunzipSync(body) : body);
   for (let from = 0; from < events.length; from += AT_A_TIME) {
     const some = events
       .slice(from, from + AT_A_TIME)

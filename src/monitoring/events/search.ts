@@ -1,5 +1,6 @@
 // Finds events in the log, as the API sent them. A search changes nothing, and holds no lock and no place.
 import { MEGABYTE } from '../../http/client.js';
+import type { Lines } from '../../json/lines.js';
 import { Failure, UserError } from '../../model/failure.js';
 import { MINUTE, SECOND, type Window } from '../../model/window.js';
 import type { LogRecord } from '../../store/record.js';
@@ -96,7 +97,7 @@ export async function eventsById(
   if (ids.length > PAGE.mostEvents) throw new UserError(`Ask for at most ${PAGE.mostEvents} events at a time.`);
   const pause = pacer(signal);
   const found: StoredEvent[] = [];
-  let open: { record: LogRecord; body?: Buffer[]; eventAt: EventAt } | undefined;
+  let open: { record: LogRecord; body?: Lines; eventAt: EventAt } | undefined;
   for (const [id, offset] of ids.flatMap((text) => [...placesIn(text)].slice(0, 1))) {
     const holds = (record?: LogRecord): boolean =>
       record?.stream === id && record.first <= offset && offset < record.next;
@@ -108,7 +109,7 @@ export async function eventsById(
       open = { record, body: await eventsOf(store, record), eventAt: await describer(store, stream, record) };
     }
     const { record, body, eventAt } = open!;
-    if (body) found.push(eventAt(offset - record.first, body[offset - record.first]!));
+    if (body) found.push(eventAt(offset - record.first, body.at(offset - record.first)!));
   }
   return found;
 }
@@ -142,21 +143,21 @@ async function readPage(
     const events = await eventsOf(store, record);
     if (!events) page.unreadable += isBack ? place - first : next - place;
     let eventAt: EventAt | undefined;
-    for (let index = place - first - Number(isBack); events?.[index]; index += isBack ? -1 : 1) {
-      if (!matches(events[index]!)) continue;
+    for (let index = place - first - Number(isBack), event; (event = events?.at(index)); index += isBack ? -1 : 1) {
+      if (!matches(event)) continue;
       if (isFull()) {
         places.set(stream, first + index + Number(isBack));
         return { ...page, hasMore: true };
       }
       eventAt ??= await describer(store, byId.get(stream)!, record);
-      page.events.push(eventAt(index, events[index]!));
-      bytes += events[index]!.length;
+      page.events.push(eventAt(index, event));
+      bytes += event.length;
     }
   }
   return page;
 }
 
-async function eventsOf(store: Store, record: LogRecord): Promise<Buffer[] | undefined> {
+async function eventsOf(store: Store, record: LogRecord): Promise<Lines | undefined> {
   try {
     return (await store.log.peek(record)).events;
   } catch (error) {

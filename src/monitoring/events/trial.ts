@@ -79,7 +79,7 @@ async function configOf(store: Store, streams: Stream[]): Promise<DeviceConfig> 
 function resultOf(stored: StoredEvent, index: number, { lists, failed, unsent }: Routed, device: Device): TriedEvent {
   const shown = (text: string): string => device.secrets.scrub(text);
   const after = [...lists].flatMap(([target, list]) =>
-    list.events.flatMap((event, row) =>
+    [...list.events].flatMap((event, row) =>
       sourceOf(list, row) === index
         ? { target, table: list.tables?.[row] ?? null, event: shown(event.toString()) }
         : [],

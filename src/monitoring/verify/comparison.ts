@@ -92,7 +92,7 @@ export class Comparison {
     const all = await this.options.loggedEvents.lookUp(page);
     const nths = [...all.keys()].filter((nth) => this.#isNew(all[nth]!.id));
     if (nths.length === 0) return;
-    const events = nths.map((nth) => page.events[nth]!);
+    const events = nths.map((nth) => page.events.at(nth)!);
     const { device, tenant, connector, routing } = this.options.config;
     const origin = { device, tenant, connector, window, collectedAt: Date.now() };
     const routed = await routeInPool(routing, { events }, origin, this.options.signal);
@@ -230,7 +230,7 @@ function rowsBySource({ lists, failed }: Routed): Map<number, Map<string, Buffer
     return own.get(target) ?? own.set(target, []).get(target)!;
   };
   for (const [target, list] of lists)
-    for (const [nth, row] of list.events.entries()) rowsOf(sourceOf(list, nth), target).push(row);
+    for (const nth of list.events.keys()) rowsOf(sourceOf(list, nth), target).push(list.events.at(nth)!);
   for (const { source, target } of failed) rowsOf(source, target);
   return all;
 }

@@ -4,6 +4,7 @@ import { scalarAt } from '../../json/field.js';
 import { leavesOf } from '../../json/leaves.js';
 import { JsonNode } from '../../json/node.js';
 import type { JsonPath } from '../../json/path.js';
+import type { Events } from '../../model/page.js';
 import { KeyIndex } from './key-index.js';
 import { KeyList } from './key-list.js';
 
@@ -12,22 +13,23 @@ export interface CompiledRule {
   ignored?: string[];
 }
 
-export function keysOf(events: Buffer[], { paths, ignored }: CompiledRule, prefix: string): KeyList {
+export function keysOf(events: Events, { paths, ignored }: CompiledRule, prefix: string): KeyList {
   const keys = KeyList.blank(prefix, events.length);
   for (let nth = 0; nth < events.length; nth++) {
-    const identity = idOf(events[nth]!, paths) ?? contentOf(events[nth]!, ignored);
+    const event = events.at(nth)!;
+    const identity = idOf(event, paths) ?? contentOf(event, ignored);
     keys.setHash(nth, hash('sha256', identity, 'binary'));
   }
   return keys;
 }
 
 /** Events of one page that have the same content and no id are as many events. Each after the first gets its count. */
-export function numberIdentical(keys: KeyList, events: Buffer[], paths: JsonPath[]): KeyList {
+export function numberIdentical(keys: KeyList, events: Events, paths: JsonPath[]): KeyList {
   const counts = new KeyIndex(keys.length);
   for (let nth = 0; nth < keys.length; nth++) {
     const earlier = counts.lastSeen(keys, nth);
     counts.add(keys, nth, earlier + 1);
-    if (earlier > 0 && idOf(events[nth]!, paths) === undefined)
+    if (earlier > 0 && idOf(events.at(nth)!, paths) === undefined)
       keys.setHash(nth, hash('sha256', `${keys.hexOf(nth)} ${earlier}`, 'binary'));
   }
   return keys;

@@ -54,7 +54,6 @@ export class KeyList {
   }
 
   pick(nths: number[]): KeyList {
-    if (nths.length === this.length) return this;
     const picked = new Int32Array(nths.length * KEY_WORDS);
     for (const [place, nth] of nths.entries()) picked.set(this.slice(nth, nth + 1).words, place * KEY_WORDS);
     return new KeyList(picked);

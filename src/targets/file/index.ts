@@ -92,8 +92,8 @@ class Folders implements Writer {
     const { location, retention, turns } = this.files;
     const tableOf = ({ table = '' }: Ingest): string => (location.fields.includes('table') ? table : '');
     return writeByValue(batch, this.stream, tableOf, async (part, table) => {
-      const bytes = await turns(() => this.#writerFor(table).write(part.events));
-      part.settle(part.events.length);
+      const bytes = await turns(() => this.#writerFor(table).write(part.lines()));
+      part.settle(part.count);
       retention?.noteWritten(location.render({ ...this.stream, table }), bytes);
     });
   }

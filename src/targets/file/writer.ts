@@ -4,7 +4,7 @@
 import { randomBytes } from 'node:crypto';
 import { constants, mkdir, open, stat, type FileHandle } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { withLines } from '../../json/lines.js';
+import { bytesOf } from '../../json/lines.js';
 import { Failure } from '../../model/failure.js';
 import { isoTime } from '../../model/window.js';
 import { thisProcess } from '../../store/workers.js';
@@ -40,17 +40,14 @@ export class FileWriter {
   ) {}
 
   /** Resolves with the bytes that the file has grown by. */
-  async write(events: Buffer[]): Promise<number> {
+  async write(lines: Buffer[]): Promise<number> {
     if (!this.#current || !this.#hasRoom(this.#current.mark) || !(await isInPlace(this.#current))) {
       await this.close();
       this.#current = (await this.#reopen()) ?? (await this.#create());
     }
-    const current = this.#current;
-    return withLines(events, async (lines) => {
-      const bytes = await this.filing.compression.encode(lines);
-      await this.#append(current, bytes);
-      return bytes.length;
-    });
+    const pieces = await this.filing.compression.encode(lines);
+    await this.#append(this.#current, pieces);
+    return bytesOf(pieces);
   }
 
   async close(): Promise<void> {
@@ -59,13 +56,15 @@ export class FileWriter {
     await handle?.close();
   }
 
-  async #append(current: OpenFile, lines: Buffer): Promise<void> {
+  async #append(current: OpenFile, pieces: Buffer[]): Promise<void> {
     const { handle, mark } = current;
-    const length = mark.length + lines.length;
+    const length = mark.length + bytesOf(pieces);
     // Opened first and noted second: a successor that replaces the file then always leaves this handle behind.
     await this.notes.save(this.filing.name, { ...mark, pending: { length, ...thisProcess() } } satisfies FileMark);
     try {
-      for (let written = 0; written < lines.length;) written += (await handle.write(lines, written)).bytesWritten;
+      const { bytesWritten } = await handle.writev(pieces);
+      // The rest meets the error that has cut it short.
+      if (bytesWritten < bytesOf(pieces)) await handle.writeFile(Buffer.concat(pieces).subarray(bytesWritten));
     } catch (error) {
       await handle.truncate(mark.length);
       throw error;

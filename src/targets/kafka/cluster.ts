@@ -52,7 +52,7 @@ export class Cluster {
       this.#state.leadersOf(topic) ?? (await this.#use(topic, http, (client) => client.leadersOf(topic, http)));
     let home: number | undefined;
     const messageAt = (index: number): Message & { partition: number } => {
-      const value = batch.events[index]!;
+      const value = batch.eventOf(index);
       const key = path && keyIn(value, path);
       const partition = key ? partitionOf(key, leaders.length) : (home ??= homeOf(stream, topic, leaders));
       // Kafka's own consumer fails on a time before 1970.
@@ -63,7 +63,7 @@ export class Cluster {
     const stored = new Set<number>();
     const name = `${stream.device}/${stream.connector}/${topic}`;
     const ahead = this.#storedAhead.get(name);
-    if (ahead) for (const index of batch.events.keys()) if (ahead.has(batch.placeOf(index))) stored.add(index);
+    if (ahead) for (let index = 0; index < batch.count; index++) if (ahead.has(batch.placeOf(index))) stored.add(index);
 
     const limits = { events: mostEvents, bytes: this.#partBytes, overhead: RECORD_OVERHEAD };
     await sendInParts(batch, limits, async (events, from) => {

@@ -100,7 +100,7 @@ async function connect(given: z.output<typeof properties>): Promise<Connection> 
           writeByValue(batch, stream, folderOf, async (part, folder) => {
             const packing = { folder, maxSize: given.max_size, compression: given.compression };
             for await (const { name, body } of objectsOf(part, packing)) await put(name, body, signal);
-            part.settle(part.events.length);
+            part.settle(part.count);
           }),
       };
     },

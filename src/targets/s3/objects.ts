@@ -1,7 +1,6 @@
 // Turns a batch into objects: one for each day on which its events happened, or several if that would be too large.
 import { hash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
-import { toLines } from '../../json/lines.js';
 import { DAY, isoTime } from '../../model/window.js';
 import type { Compression } from '../sending/compression.js';
 import type { Batch } from '../target.js';
@@ -20,11 +19,11 @@ export interface Packing {
 export async function* objectsOf(batch: Batch, packing: Packing): AsyncGenerator<{ name: string; body: Buffer }> {
   const { folder, maxSize, compression } = packing;
   for (const [day, indexes] of await byDay(batch)) {
-    for (const part of inParts(indexes, (index) => batch.events[index]!.length + 1, maxSize)) {
+    for (const part of inParts(indexes, (index) => batch.sizeOf(index) + 1, maxSize)) {
       const [first, last] = [part[0]!, part.at(-1)!];
       const id = hash('sha256', `${batch.placeOf(first)} ${batch.placeOf(last)} ${part.length}`).slice(0, 24);
       const stamp = isoTime(batch.timeOf(first)).replace(/[-:]|\.\d+/g, '');
-      const body = await compression.encode(toLines(part.map((index) => batch.events[index]!)));
+      const body = Buffer.concat(await compression.encode(batch.part(part).lines()));
       yield { name: `${folder}/${dayFolderOf(day * DAY)}/${stamp}-${id}${compression.extension}`, body };
     }
   }
@@ -36,7 +35,7 @@ export function dayFolderOf(time: number): string {
 
 async function byDay(batch: Batch): Promise<Map<number, number[]>> {
   const days = new Map<number, number[]>();
-  for (let index = 0; index < batch.events.length; index++) {
+  for (let index = 0; index < batch.count; index++) {
     if ((index + 1) % EVENTS_AT_A_TIME === 0) await setImmediate();
     const day = Math.floor(batch.timeOf(index) / DAY);
     if (!days.get(day)?.push(index)) days.set(day, [index]);

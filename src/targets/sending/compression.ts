@@ -7,13 +7,13 @@ import { MEGABYTE } from '../../http/client.js';
 export interface Compression {
   extension: string;
   /** What it gives can be appended to what it gave before, and the whole is read as one. */
-  encode(lines: Buffer): Buffer | Promise<Buffer>;
+  encode(lines: Buffer[]): Buffer[] | Promise<Buffer[]>;
 }
 
 const COMPRESSIONS = {
   none: { extension: '.ndjson', encode: (lines) => lines },
   // In large steps, since each step waits for a turn of the main thread.
-  gzip: { extension: '.ndjson.gz', encode: (lines) => promisify(gzip)(lines, { chunkSize: MEGABYTE / 4 }) },
+  gzip: { extension: '.ndjson.gz', encode: async (lines) => [await promisify(gzip)(Buffer.concat(lines), { chunkSize: MEGABYTE / 4 })] },
 } satisfies Record<string, Compression>;
 
 export const compression = z

@@ -20,20 +20,20 @@ export type Post = (events: Buffer[], from: number) => Promise<Refusal | undefin
 
 export async function sendInParts(batch: Batch, limits: Limits, post: Post): Promise<void> {
   const sending = new Sending(batch, post);
-  for (let from = 0; from < batch.events.length;) {
-    const to = endOfPart(batch.events, from, limits);
+  for (let from = 0; from < batch.count;) {
+    const to = endOfPart(batch, from, limits);
     await sending.send(from, to);
     from = to;
   }
-  if (sending.doubtedReason !== undefined) throw new TakesNothing(batch.events.length, sending.doubtedReason);
+  if (sending.doubtedReason !== undefined) throw new TakesNothing(batch.count, sending.doubtedReason);
 }
 
 /** An event that is over the limit alone is a part of its own. */
-function endOfPart(events: Buffer[], from: number, limits: Limits): number {
-  const last = Math.min(events.length, from + limits.events);
+function endOfPart(batch: Batch, from: number, limits: Limits): number {
+  const last = Math.min(batch.count, from + limits.events);
   let bytes = 0;
   for (let index = from; index < last; index++) {
-    bytes += events[index]!.length + limits.overhead;
+    bytes += batch.sizeOf(index) + limits.overhead;
     if (bytes > limits.bytes) return Math.max(index, from + 1);
   }
   return last;
@@ -64,7 +64,8 @@ class Sending {
     const probed = this.#probed.find((index) => from <= index && index < to);
     if (probed !== undefined) return this.#sendAround(from, probed, to);
 
-    const refusal = await this.post(this.batch.events.slice(from, to), from);
+    const events = Array.from({ length: to - from }, (_, nth) => this.batch.eventOf(from + nth));
+    const refusal = await this.post(events, from);
     this.#hasTaken ||= !refusal;
     const culprit = to - from === 1 ? from : from + (refusal?.culprit ?? Infinity);
     if (refusal && culprit >= from && culprit < to) {
@@ -89,12 +90,12 @@ class Sending {
   async #reject(index: number, { reason, isUnsure }: Refusal): Promise<void> {
     this.batch.reject(index, reason);
     if (isUnsure) this.#unsureReason = reason;
-    const left = this.batch.events.length - 1 - index;
+    const left = this.batch.count - 1 - index;
     if (this.#hasTaken || ++this.#refusals !== PROBE_AFTER || left < BROKEN_AFTER) return;
 
     for (let turn = 1; turn <= BROKEN_AFTER && !this.#hasTaken; turn++) {
       const probe = index + Math.floor((left * turn) / BROKEN_AFTER);
-      const refusal = await this.post([this.batch.events[probe]!], probe);
+      const refusal = await this.post([this.batch.eventOf(probe)], probe);
       this.#probed.push(probe);
       if (refusal) this.batch.reject(probe, refusal.reason);
       else this.#hasTaken = true;

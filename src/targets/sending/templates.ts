@@ -84,7 +84,7 @@ export async function writeByValue<Value>(
 ): Promise<void> {
   const groups = new Map<string, Group<Value>>();
   const byTable = new Map<string | undefined, Group<Value>>();
-  for (let index = 0; index < batch.events.length; index++) {
+  for (let index = 0; index < batch.count; index++) {
     const table = batch.tableOf(index);
     if (!byTable.has(table)) {
       const value = render({ device, tenant, labels, connector, table });

@@ -132,7 +132,7 @@ function connect(given: Given): Connection {
 
   async function write(batch: Batch, header: Header, stream: Stream): Promise<void> {
     const headerAt = headerMaker(header);
-    for (let from = 0; from < batch.events.length;) {
+    for (let from = 0; from < batch.count;) {
       from = await using(stream, async (sender) => {
         const { messages, indexes, end } = nextPart(batch, from, headerAt, largest, sender.most);
         if (messages.length > 0) await sender.send(messages, (count) => batch.settle(indexes[count] ?? end));
@@ -160,9 +160,9 @@ function nextPart(
   most: Sender['most'],
 ): { messages: Buffer[]; indexes: number[]; end: number } {
   const part = { messages: [] as Buffer[], indexes: [] as number[], end: from };
-  for (let bytes = 0; part.end < batch.events.length && part.messages.length < most.messages && bytes < most.bytes;) {
+  for (let bytes = 0; part.end < batch.count && part.messages.length < most.messages && bytes < most.bytes;) {
     const index = part.end++;
-    const message = Buffer.concat([Buffer.from(headerAt(batch.timeOf(index))), batch.events[index]!]);
+    const message = Buffer.concat([Buffer.from(headerAt(batch.timeOf(index))), batch.eventOf(index)]);
     if (message.length > largest) {
       batch.reject(
         index,

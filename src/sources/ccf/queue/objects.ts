@@ -10,7 +10,7 @@ import type { HttpResponse } from '../../../http/response.js';
 import { fingerprint } from '../../../json/digest.js';
 import { withMembers, type Member } from '../../../json/members.js';
 import { Failure } from '../../../model/failure.js';
-import type { Page } from '../../../model/page.js';
+import type { Events, Page } from '../../../model/page.js';
 import type { Source } from '../../source.js';
 import { readResponse } from '../blocks/response.js';
 import { drain, type Batch, type MessageReader, type Queue, type QueueMessage } from './drain.js';
@@ -137,7 +137,7 @@ class ObjectReader<Name extends Named> implements MessageReader<ObjectQueue<Name
   /** Yields the parts of a large object, and returns the last. */
   async *#object(queue: ObjectQueue<Name>, object: Name, id: string): AsyncGenerator<Page, Content> {
     const { attributes, transport } = this.reading;
-    const finished = (events: Buffer[]): Buffer[] =>
+    const finished = (events: Events): Events =>
       attributes.length > 0 ? events.map((event) => withMembers(event, attributes)) : events;
     for (let bookmark = this.position.open[id]; ; bookmark = undefined) {
       const response = await queue.open(object, this.context);

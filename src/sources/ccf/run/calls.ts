@@ -5,6 +5,7 @@ import { fingerprint } from '../../../json/digest.js';
 import { asObject, withMembers } from '../../../json/members.js';
 import { printJson } from '../../../json/value.js';
 import type { Bag } from '../../../kql/values/value.js';
+import type { Events } from '../../../model/page.js';
 import { isEnvelope } from '../blocks/response.js';
 import { stepsFrom, type Step } from '../blocks/step.js';
 import { placeholderText, type StepQuery } from '../blocks/step-query.js';
@@ -31,7 +32,7 @@ export async function* callsIn(records: AsyncIterable<Content>, stepRun: StepRun
   const { next, response } = stepRun.step;
   const wanted = next.map(({ step }) => wantedBy(step));
   for await (const { document, events, badRecords = [] } of records) {
-    const entries = events.flatMap((record) =>
+    const entries = [...events].flatMap((record) =>
       next.flatMap(({ query, step }, index) => {
         const parent = step.joinAs === undefined ? null : joined(stepRun, record).toString();
         const rows = query.run(asObject(record).toString());
@@ -40,8 +41,8 @@ export async function* callsIn(records: AsyncIterable<Content>, stepRun: StepRun
     );
     // An envelope is one record however many values it lists, and those are what the API's offset counts.
     const count =
-      isEnvelope(response, document) && events[0]
-        ? next[0]!.query.run(events[0].toString(), false).length
+      isEnvelope(response, document) && events.length > 0
+        ? next[0]!.query.run(events.at(0)!.toString(), false).length
         : events.length + badRecords.length;
     yield { document, badRecords, events: entries.map((entry) => Buffer.from(JSON.stringify(entry))), count };
   }
@@ -53,7 +54,7 @@ export function isComplete(entry: Buffer): boolean {
   return values.length > 0 && values.every(Boolean);
 }
 
-export function parseCalls(entries: Buffer[], stepRun: StepRun): Call[] {
+export function parseCalls(entries: Events, stepRun: StepRun): Call[] {
   const occurrences = new Map<string, number>();
   return entries.map((entry) => {
     const [next, columns, parent] = JSON.parse(entry.toString()) as Entry;

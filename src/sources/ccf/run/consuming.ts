@@ -3,6 +3,7 @@
 import type { HttpContext } from '../../../http/context.js';
 import { withQuery } from '../../../http/request.js';
 import { digestEvents } from '../../../json/digest.js';
+import { Lines } from '../../../json/lines.js';
 import type { JsonObject } from '../../../json/value.js';
 import { Failure } from '../../../model/failure.js';
 import { pagingBlock } from '../blocks/paging.js';
@@ -94,7 +95,7 @@ async function wholeAnswer(pages: AsyncIterable<StepPage>): Promise<StepPage> {
   }
   return {
     ...parts.at(-1)!,
-    events: parts.flatMap(({ events }) => events),
+    events: Lines.concat(parts.map(({ events }) => events)),
     badRecords: parts.flatMap(({ badRecords = [] }) => badRecords),
   };
 }

@@ -40,7 +40,7 @@ export function readStep(stepRun: StepRun, from: StepPosition, context: HttpCont
   }
   const read: Listing['read'] = (response) => inParts(callsIn(records(response), stepRun), CALLS_IN_A_PART);
   // A 202 that names the job which it has started is all that the next step needs.
-  return readCalls(stepRun, { ...listing, read, isReady: ({ events }) => events.some(isComplete) }, from, context);
+  return readCalls(stepRun, { ...listing, read, isReady: ({ events }) => [...events].some(isComplete) }, from, context);
 }
 
 async function* readEvents(
@@ -66,7 +66,7 @@ async function* readCalls(
 ): AsyncGenerator<StepPage> {
   let { children, ...before } = from;
   for await (const page of withLoneParent(stepRun, from, paginate(listing, before, context))) {
-    if (stepRun.parent && page.events[0] === stepRun.parent) {
+    if (stepRun.parent && page.events.at(0) === stepRun.parent) {
       yield { ...page, events: [withMembers(stepRun.parent, attributesOf(stepRun))] };
       return;
     }

@@ -46,7 +46,7 @@ export function socketSource(root: Step, { schedule, eventTime }: Pick<Connector
           const page = { ...contentOf(messages ?? [], stepRun, context.secrets), position: null };
           if (!messages) return yield caughtUp(page, 'the server closed the connection');
           if (!mustStay && messages.length === 0) return yield caughtUp(page, 'the stream fell quiet');
-          if (!mustStay && page.events.length > 0 && page.events.every(isRecent))
+          if (!mustStay && page.events.length > 0 && [...page.events].every(isRecent))
             return yield caughtUp(page, 'the stream reached the present');
           if (!mustStay && !eventTime && Date.now() - openedAt > MAX_WAIT_MS) {
             if (isAwaited) return yield { ...page, last: true, doubt: { kind: 'more', text: NEVER_QUIET } };
