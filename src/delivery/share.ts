@@ -1,11 +1,10 @@
 // What one target gets of one record of the log.
-import pLimit, { type LimitFunction } from 'p-limit';
 import { Lines } from '../json/lines.js';
 import type { RecordBody } from '../store/bodies.js';
 import type { LogRecord } from '../store/record.js';
 import { sourceOf, type FailedEvent, type EventList, type Routed } from '../transform/routed-events.js';
 import type { Routing, StreamConfig } from './routing.js';
-import { routeInPool } from './work/pool.js';
+import { RouteQueue } from './work/route-queue.js';
 
 export interface Share {
   record: LogRecord;
@@ -26,10 +25,7 @@ export interface Share {
 
 /** The readers of one stream route each record once between them, for as long as the log has it in memory. */
 const routedBodies = new WeakMap<RecordBody, { routing: Routing; routed: Promise<Routed> }>();
-
-/** So that a slow pipeline leaves most of the pool to other connectors. */
-const ROUTED_AT_ONCE = 2;
-const routingTurns = new WeakMap<StreamConfig, LimitFunction>();
+const queues = new WeakMap<StreamConfig, RouteQueue>();
 
 /** With `tables`, each event makes only the rows of its table. */
 export async function shareOf(
@@ -44,8 +40,8 @@ export async function shareOf(
   if (routedBodies.get(body)?.routing !== routing) {
     const window = { from: record.since, to: record.until };
     const origin = { device, tenant, connector, window, collectedAt: record.collectedAt };
-    if (!routingTurns.has(config)) routingTurns.set(config, pLimit(ROUTED_AT_ONCE));
-    const routed = routingTurns.get(config)!(routeInPool, routing, { events, tables }, origin, signal);
+    if (!queues.has(config)) queues.set(config, new RouteQueue(routing, signal));
+    const routed = queues.get(config)!.route({ events, tables, origin });
     routedBodies.set(body, { routing, routed });
     routed.catch(() => routedBodies.delete(body));
   }

@@ -141,6 +141,11 @@ export function bytesOf(events: Events): number {
   return bytes;
 }
 
+/** What to move, rather than copy, with a message to another thread. */
+export function buffersOf(lists: Lines[]): ArrayBuffer[] {
+  return lists.map(({ bytes }) => bytes.buffer as ArrayBuffer);
+}
+
 export function toLines(events: Events): Buffer {
   return Lines.of(events).bytes;
 }

@@ -20,8 +20,8 @@ const ENCODED_AT_ONCE = 5;
 /** The length of the place and the length of the keys come first. */
 const HEADER_BYTES = 8;
 
-/** At this quality, compressing costs less than it saves in encrypting and writing. */
-const QUICKEST = { [zlib.BROTLI_PARAM_QUALITY]: 0 };
+/** At this quality, compressing costs less than it saves in encrypting and writing. It looks back 256 KB at most. */
+const QUICKEST = { [zlib.BROTLI_PARAM_QUALITY]: 0, [zlib.BROTLI_PARAM_LGWIN]: 18 };
 
 const writeParts = promisify(writev);
 const compress = promisify(brotliCompress);

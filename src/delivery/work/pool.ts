@@ -1,6 +1,6 @@
 // Keeps the work on a page off the thread that heartbeats. Pipelines always run in the pool, since any may take long.
 import { MEGABYTE } from '../../http/client.js';
-import { bytesOf, Lines, type SentLines } from '../../json/lines.js';
+import { buffersOf, bytesOf, Lines } from '../../json/lines.js';
 import type { Events } from '../../model/page.js';
 import { SECOND } from '../../model/window.js';
 import { keysOf, type CompiledRule } from '../../store/keys/event-keys.js';
@@ -17,11 +17,16 @@ const EVENTS_IN_A_TASK = 5000;
 /** Hashing this much takes less time than a thread takes to start. */
 const INLINE_KEY_BYTES = MEGABYTE;
 
+export interface Unrouted extends EventList {
+  origin: Origin;
+}
+
 const threads = new Threads(new URL('tasks.js', import.meta.url));
 
 async function run<Result>(
   name: string,
-  task: { lines: SentLines },
+  task: object,
+  moved: Lines[],
   what: string,
   stop: AbortSignal,
 ): Promise<Result> {
@@ -29,7 +34,7 @@ async function run<Result>(
   const onStop = (): void => end.abort(stop.reason);
   let timer: NodeJS.Timeout | undefined;
   try {
-    return await threads.run(name, task, [task.lines.bytes.buffer as ArrayBuffer], what, () => {
+    return await threads.run(name, task, buffersOf(moved), what, () => {
       stop.throwIfAborted();
       stop.addEventListener('abort', onStop);
       timer = setTimeout(() => end.abort(tookTooLong(what, TIME_LIMIT_MS)), TIME_LIMIT_MS);
@@ -44,30 +49,22 @@ async function run<Result>(
 /** A thread takes some tenths of a second to load, which the first page need not wait for. */
 export function startThread(): void {
   const task: KeyTask = { lines: Lines.of([]), rule: { paths: [] }, prefix: '' };
-  run('keyLines', task, 'Starting', new AbortController().signal).catch(() => {});
+  run('keyLines', task, [], 'Starting', new AbortController().signal).catch(() => {});
 }
 
-export async function routeInPool(
-  { targets, flow }: Routing,
-  list: EventList,
-  origin: Origin,
-  stop: AbortSignal,
-): Promise<Routed> {
+/** Resolves with what each of `records` becomes. */
+export async function routeInPool({ targets, flow }: Routing, records: Unrouted[], stop: AbortSignal): Promise<Routed[]> {
   const names = targets.map(({ name }) => name);
-  if (!flow) return route(flow, names, list, origin);
-  const task: RouteTask = {
-    recipe: flow.recipe(),
-    targets: names,
-    lines: Lines.of(list.events).copy(),
-    tables: list.tables,
-    origin,
-  };
-  const { lists, ...rest } = await run<RouteResult>('routeLines', task, 'The pipelines and routes for one page', stop);
+  if (!flow) return records.map(({ origin, ...list }) => route(flow, names, list, origin));
+  const sent = records.map((record) => ({ ...record, events: Lines.of(record.events).copy() }));
+  const task: RouteTask = { recipe: flow.recipe(), targets: names, records: sent };
+  const moved = sent.map(({ events }) => events);
+  const results = await run<RouteResult[]>('routeLines', task, moved, 'The pipelines and routes for one page', stop);
   // Taken out, since a result lives on until a full collection, and its bytes would bring on one after another.
-  const own = lists
-    .splice(0)
-    .map(({ target, lines, ...list }) => [target, { ...list, events: Lines.received(lines) }] as const);
-  return { ...rest, lists: new Map(own) };
+  return results.splice(0).map(({ lists, ...rest }) => {
+    const own = Array.from(lists, ([target, list]) => [target, { ...list, events: Lines.received(list.events) }] as const);
+    return { ...rest, lists: new Map(own) };
+  });
 }
 
 export async function keysInPool(
@@ -80,12 +77,9 @@ export async function keysInPool(
   if (isSmall && rule.paths.every(({ isLinear }) => isLinear)) return keysOf(events, rule, prefix);
   const [lines, keys] = [Lines.of(events), [] as KeyList[]];
   for (let start = 0; start < events.length; start += EVENTS_IN_A_TASK) {
-    const task: KeyTask = {
-      lines: lines.copy(start, start + EVENTS_IN_A_TASK),
-      rule: { ...rule, paths: rule.paths.map(({ text }) => text) },
-      prefix,
-    };
-    keys.push(new KeyList(await run<Int32Array>('keyLines', task, 'The dedupe keys of one page', stop)));
+    const some = lines.copy(start, start + EVENTS_IN_A_TASK);
+    const task: KeyTask = { lines: some, rule: { ...rule, paths: rule.paths.map(({ text }) => text) }, prefix };
+    keys.push(new KeyList(await run<Int32Array>('keyLines', task, [some], 'The dedupe keys of one page', stop)));
   }
   return KeyList.concat(keys);
 }

@@ -1,5 +1,6 @@
 // The work on a page, as a thread of the pool does it: pure functions of the page's bytes.
-import { Lines, type SentLines } from '../../json/lines.js';
+import { move, transferableSymbol, valueSymbol } from 'piscina';
+import { buffersOf, Lines, type SentLines } from '../../json/lines.js';
 import { JsonPath } from '../../json/path.js';
 import { parseJson } from '../../json/value.js';
 import { Scope } from '../../schema/scope.js';
@@ -12,16 +13,16 @@ import { Layout, type Recipe } from '../layout.js';
 
 const MOST_FLOWS = 200;
 
+type SentList = Omit<EventList, 'events'> & { events: SentLines };
+
 export interface RouteTask {
   recipe: string;
   targets: string[];
-  lines: SentLines;
-  tables?: EventList['tables'];
-  origin: Origin;
+  records: (SentList & { origin: Origin })[];
 }
 
 export interface RouteResult extends Omit<Routed, 'lists'> {
-  lists: (Omit<EventList, 'events'> & { target: string; lines: SentLines })[];
+  lists: Map<string, SentList>;
 }
 
 export interface KeyTask {
@@ -46,12 +47,13 @@ function flowOf(recipe: string): Flow {
   return flows.get(recipe)!;
 }
 
-export function routeLines({ recipe, targets, lines, tables, origin }: RouteTask): RouteResult {
-  const { lists, ...rest } = route(flowOf(recipe), targets, { events: Lines.received(lines), tables }, origin);
-  return {
-    ...rest,
-    lists: Array.from(lists, ([target, { events, ...list }]) => ({ ...list, target, lines: events })),
-  };
+/** The pool answers with the `RouteResult` of each record, and moves their events rather than copy them. */
+export function routeLines({ recipe, targets, records }: RouteTask): unknown {
+  const results = records.map(({ origin, events, tables }) =>
+    route(flowOf(recipe), targets, { events: Lines.received(events), tables }, origin),
+  );
+  const moved = buffersOf(results.flatMap(({ lists }) => Array.from(lists.values(), ({ events }) => events)));
+  return move({ [valueSymbol]: results satisfies RouteResult[], [transferableSymbol]: moved } as never);
 }
 
 export function keyLines({ lines, rule, prefix }: KeyTask): Int32Array {

@@ -61,7 +61,8 @@ export async function tryPipeline(
   for (const own of groupedBy(stored, ({ collectedAt, window }) => `${collectedAt} ${window.from} ${window.to}`)) {
     const { connector, window, collectedAt } = own[0];
     const origin = { device: device!.name, tenant: device!.tenant, connector, window, collectedAt };
-    const routed = await routeInPool(routing, { events: own.map(({ event }) => Buffer.from(event)) }, origin, signal);
+    const events = own.map(({ event }) => Buffer.from(event));
+    const routed = (await routeInPool(routing, [{ events, origin }], signal))[0]!;
     own.forEach((event, index) => tried.set(event.id, resultOf(event, index, routed, device!)));
   }
   return { pipelines: config.shared.pipelines.map(nameIn), events: stored.map(({ id }) => tried.get(id)!) };

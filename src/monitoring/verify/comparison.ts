@@ -95,7 +95,7 @@ export class Comparison {
     const events = nths.map((nth) => page.events.at(nth)!);
     const { device, tenant, connector, routing } = this.options.config;
     const origin = { device, tenant, connector, window, collectedAt: Date.now() };
-    const routed = await routeInPool(routing, { events }, origin, this.options.signal);
+    const routed = (await routeInPool(routing, [{ events, origin }], this.options.signal))[0]!;
     const rows = rowsBySource(routed);
     counts.found += events.length;
     counts.filtered += routed.filtered;
