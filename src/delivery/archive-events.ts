@@ -52,7 +52,8 @@ export async function* partsOf(
 
   try {
     for await (const { events, is } of inParts(contents()))
-      if (is !== 'growing' && events.length > 0) yield { events: Lines.of(events), times: times.splice(0, events.length) };
+      if (is !== 'growing' && events.length > 0)
+        yield { events: Lines.of(events), times: times.splice(0, events.length) };
   } finally {
     void chunks.return?.().catch(() => {});
   }

@@ -211,9 +211,10 @@ export class TargetBatch {
   #timeOf(row: Row): number {
     const { record, body, list, times } = row.share;
     const source = sourceOf(list, row.nth);
+    const sent = body.events.at(source)!;
     return (
       times?.[source] ??
-      eventTimeOf(body.events.at(source)!, eventOf(row), this.config.eventTime) ??
+      eventTimeOf(sent, list.events === body.events ? sent : eventOf(row), this.config.eventTime) ??
       Math.min(record.until, record.collectedAt)
     );
   }

@@ -173,7 +173,8 @@ export class Delivery {
   async #deliverForATurn(reader: Reader, { id, revision }: Stream): Promise<number | undefined> {
     const wasFailing = reader.row.tries > 0;
     const [{ head }, end] = [reader.row, Date.now() + TURN_MS];
-    const hasWork = ({ position, head: latest }: ReaderRow): boolean => position < head || latest - position >= REST.events;
+    const hasWork = ({ position, head: latest }: ReaderRow): boolean =>
+      position < head || latest - position >= REST.events;
     while (hasWork(reader.row) && reader.row.removedAt === null) {
       const dueAt = await reader.deliverBatch({ mayWait: true });
       if (dueAt !== undefined || wasFailing || this.#isOver || Date.now() >= end) return dueAt;

@@ -1,5 +1,4 @@
 // The feed of a target's live reader: the log itself.
-import pLimit from 'p-limit';
 import { DAY, startOfUnit } from '../model/window.js';
 import { DamagedRecord } from '../store/bodies.js';
 import { countByTime, countForStream, countForTarget, hourOf } from '../store/counts.js';
@@ -20,7 +19,7 @@ import { damagedShare, shareOf, type Share } from './share.js';
 const AHEAD_BYTES = 2 * 1024 * 1024;
 /** For all readers together, since a record that is being read ahead is outside their budget of memory. */
 const MOST_AHEAD = 8;
-const readingAhead = pLimit(MOST_AHEAD);
+let recordsAhead = 0;
 
 export class LogFeed implements Feed {
   constructor(
@@ -60,9 +59,10 @@ export class LogFeed implements Feed {
   prepare(records: LogRecord[], signal: AbortSignal): void {
     let bytes = 0;
     for (const record of records) {
-      if (bytes >= AHEAD_BYTES || readingAhead.activeCount + readingAhead.pendingCount >= MOST_AHEAD) return;
+      if (bytes >= AHEAD_BYTES || recordsAhead >= MOST_AHEAD) return;
       bytes += record.size;
-      readingAhead(() => this.share(record, signal)).catch(() => {});
+      recordsAhead++;
+      void Promise.allSettled([this.share(record, signal)]).then(() => recordsAhead--);
     }
   }
 

@@ -1,3 +1,5 @@
+import { bytesOf } from '../json/byte-text.js';
+import { JsonView } from '../json/view.js';
 import { sourceRow } from '../kql/transform.js';
 import type { Origin } from '../transform/pipelines/draft.js';
 import { route } from '../transform/router.js';
@@ -41,7 +43,7 @@ export function previewDelivery(routing: Routing, events: Buffer[], origin: Orig
 function rowsOf(rule: Rule, event: Buffer): Row[] {
   return tablesOf(rule).flatMap((flows) => {
     try {
-      return flows.rowsOf(sourceRow(event), {}).map((row) => ({ table: flows.table, row }));
+      return flows.rowsOf(sourceRow(JsonView.of(event)), {}).map((row) => ({ table: flows.table, row: bytesOf(row) }));
     } catch {
       // It is among the dead letters.
       return [];

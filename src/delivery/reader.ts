@@ -26,7 +26,7 @@ export interface Feed {
   /** The records from its position on, oldest first. None once it has passed them all. */
   next(reader: ReaderRow, limit: number): Promise<LogRecord[]>;
   share(record: LogRecord, signal: AbortSignal): Promise<Share>;
-  /** Works ahead on the records that follow a batch, while the target writes that. */
+  /** Works ahead on the records that follow a batch, while that is routed and written. */
   prepare?(records: LogRecord[], signal: AbortSignal): void;
   /** Part of the commit. */
   record(sql: Sql, reader: ReaderRow, outcome: Outcome): Promise<void>;
@@ -73,9 +73,9 @@ export class Reader {
     // Connectors for which a target fails must not use up the share of those for which it works.
     return this.host.budget.during(`${target.name} ${tries > 0}`, memory, async () => {
       signal.throwIfAborted();
-      const shares = await sharesOf(feed, records, signal);
+      const sharing = sharesOf(feed, records, signal);
       if (tries === 0) feed.prepare?.(following, signal);
-      await this.#send(shares, batching);
+      await this.#send(await sharing, batching);
       return undefined;
     });
   }

@@ -149,7 +149,11 @@ class RangeFeed extends LogFeed {
     const failed = share.failed.filter(({ source }) => isWanted(source));
     if (rows.length === list.events.length) return { ...share, failed };
     const [events, tables] = [rows.map((row) => list.events.at(row)!), rows.map((row) => list.tables?.[row])];
-    return { ...share, failed, list: { events: Lines.of(events), tables, sources: rows.map((row) => sourceOf(list, row)) } };
+    return {
+      ...share,
+      failed,
+      list: { events: Lines.of(events), tables, sources: rows.map((row) => sourceOf(list, row)) },
+    };
   }
 
   /**

@@ -144,7 +144,8 @@ class LetterFeed implements Feed {
     const body = { events: Lines.of(events), place: '' };
     const names = letters.map(({ id, stream, madeAt }) => `dead letter ${stream} ${id} ${madeAt}`);
     const times = letters.map(({ eventTime }) => eventTime);
-    if (letters[0]!.stage !== 'pipeline') return { record, body, list: { events: body.events, tables }, failed: [], times, names };
+    if (letters[0]!.stage !== 'pipeline')
+      return { record, body, list: { events: body.events, tables }, failed: [], times, names };
     const share = await shareOf({ record, body, tables }, this.config, this.selection.target, signal);
     return {
       ...share,

@@ -1,8 +1,10 @@
 // Events as one buffer, with a line for each. A page keeps this form from the decoder to the log, the threads and the
 // target, since a buffer for each event costs more to make, copy and collect than all of its bytes do.
 import type { Events } from '../model/page.js';
+import type { ByteText } from './byte-text.js';
 
 const LINE_FEED = 0x0a;
+const TEXTS_AT_A_TIME = 100;
 
 /** What is left of `Lines` when it is sent to another thread. */
 export interface SentLines {
@@ -107,6 +109,7 @@ export class Lines implements Events {
 export class LinesBuilder {
   /** With the line feeds. */
   size = 0;
+  #texts: ByteText[] = [];
   #ends: number[] = [];
   #runs: { source: Buffer; start: number; end: number }[] = [];
 
@@ -122,14 +125,29 @@ export class LinesBuilder {
     this.#ends.push((this.size += end - start + 1));
   }
 
+  /** For a builder that gets nothing but texts. They become bytes many at a time. */
+  addText(text: ByteText): void {
+    if (this.#texts.push(text) === TEXTS_AT_A_TIME) this.#addTexts();
+  }
+
   /** It is then empty again. */
   take(): Lines {
+    if (this.#texts.length > 0) this.#addTexts();
     const [bytes, ends] = [Buffer.allocUnsafeSlow(this.size), new Uint32Array(this.#ends)];
     let at = 0;
     for (const { source, start, end } of this.#runs) at += source.copy(bytes, at, start, end) + 1;
     for (let nth = 0; nth < ends.length; nth++) bytes[ends[nth]! - 1] = LINE_FEED;
     [this.size, this.#ends, this.#runs] = [0, [], []];
     return new Lines(bytes, ends);
+  }
+
+  #addTexts(): void {
+    const source = Buffer.from(this.#texts.join('\n'), 'latin1');
+    let start = 0;
+    for (const { length } of this.#texts.splice(0)) {
+      this.add(source, start, start + length);
+      start += length + 1;
+    }
   }
 }
 

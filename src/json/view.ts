@@ -1,6 +1,7 @@
 // An event whose fields are read and changed many times. `JsonNode` suits a page, of which little is read once; this
 // notes the place of every value in one pass, so that a field is found without scanning again.
-import { fromByteText, quoted, unescaped, type ByteText } from './byte-text.js';
+import { bytesOf, fromByteText, quoted, unescaped, type ByteText } from './byte-text.js';
+import type { Lines } from './lines.js';
 import { JsonNode, type JsonType } from './node.js';
 import { scanScalar, skipSpace, unexpected, wordsOf } from './scan.js';
 
@@ -35,18 +36,34 @@ export interface Change {
   json: ByteText | undefined;
 }
 
+/** Where an outermost value lies in its source. The bytes are those of the source, if they are at hand. */
+interface Place {
+  start: number;
+  end: number;
+  bytes?: Buffer;
+  words?: DataView;
+}
+
 export class JsonView {
   private constructor(
+    private readonly source: ByteText,
     /** Only of the outermost value, which is not indexed until something is read from it. */
-    private readonly bytes: Buffer | undefined,
-    private source: ByteText,
+    private readonly place: Place | undefined,
     private index: Int32Array,
     private entry: number,
   ) {}
 
-  /** `line` is JSON that has been checked. */
-  static of(line: Buffer): JsonView {
-    return new JsonView(line, '', shared, -1);
+  /** `json` has been checked. */
+  static of(json: Buffer | ByteText): JsonView {
+    const [source, bytes] = typeof json === 'string' ? [json] : [json.toString('latin1'), json];
+    return new JsonView(source, { start: 0, end: source.length, bytes, words: undefined }, shared, -1);
+  }
+
+  /** Gives the view of an event by its index. They share one text, which is quicker to make than one for each. */
+  static eachOf(lines: Lines): (nth: number) => JsonView {
+    const { bytes, ends } = lines;
+    const [source, words] = [bytes.toString('latin1'), wordsOf(bytes)];
+    return (nth) => new JsonView(source, { start: lines.startOf(nth), end: ends[nth]! - 1, bytes, words }, shared, -1);
   }
 
   /** Throws `JsonError`. */
@@ -64,12 +81,8 @@ export class JsonView {
 
   /** The value as it was written. */
   get json(): ByteText {
-    const { source, index, entry } = this.#indexed();
-    return source.slice(index[entry + START], index[entry + END]);
-  }
-
-  get line(): Buffer {
-    return this.bytes ?? Buffer.from(this.json, 'latin1');
+    const { source, place, index, entry } = this;
+    return place ? source.slice(place.start, place.end) : source.slice(index[entry + START], index[entry + END]);
   }
 
   /** A string's content, and any other value as it was written. */
@@ -135,7 +148,7 @@ export class JsonView {
   }
 
   #at(entry: number): JsonView {
-    return new JsonView(undefined, this.source, this.index, entry);
+    return new JsonView(this.source, undefined, this.index, entry);
   }
 
   #hasKey(entry: number, key: string): boolean {
@@ -156,23 +169,22 @@ export class JsonView {
   }
 
   #indexed(): this {
-    if (this.entry < 0) this.#build(this.bytes!);
+    if (this.entry < 0) this.#build(this.place!);
     return this;
   }
 
-  #build(bytes: Buffer): void {
+  #build({ start, end, bytes = bytesOf(this.source), words = wordsOf(bytes) }: Place): void {
     // Each value takes two bytes at least. What is never written of a large array takes no memory.
-    const most = ENTRY * ((bytes.length >> 1) + 1);
+    const most = ENTRY * (((end - start) >> 1) + 1);
     if (most > SHARED_LENGTH) {
-      fill((this.index = new Int32Array(most)), 0, bytes);
+      fill((this.index = new Int32Array(most)), 0, bytes, words, start);
       this.entry = 0;
     } else {
       if (used + most > shared.length) [shared, used] = [new Int32Array(SHARED_LENGTH), 0];
       const entry = used;
-      used = fill((this.index = shared), entry, bytes);
+      used = fill((this.index = shared), entry, bytes, words, start);
       this.entry = entry;
     }
-    this.source = bytes.toString('latin1');
   }
 }
 
@@ -180,14 +192,13 @@ function withMember(members: ByteText, member: ByteText): ByteText {
   return members === '' ? member : member === '' ? members : `${members},${member}`;
 }
 
-/** Writes the entries of `bytes` from `free` on, and returns the place after them. */
-function fill(index: Int32Array, free: number, bytes: Buffer): number {
-  const words = wordsOf(bytes);
+/** Writes the entries of the value at `start` from `free` on, and returns the place after them. */
+function fill(index: Int32Array, free: number, bytes: Buffer, words: DataView, start: number): number {
   const { length } = bytes;
   // While a container is open, its NEXT holds the one around it.
   let open = -1;
   let opening = 0;
-  for (let at = 0; ;) {
+  for (let at = start; ;) {
     const entry = free;
     free += ENTRY;
     if (bytes[at]! <= SPACE) at = skipSpace(bytes, at);

@@ -1,4 +1,5 @@
 // How a field of an event becomes the value of a declared column.
+import { bytesOf } from '../json/byte-text.js';
 import { compact } from '../json/scan.js';
 import type { JsonView } from '../json/view.js';
 import { CASTS, numberIn } from './values/casts.js';
@@ -8,7 +9,7 @@ import { emptyOf, fromView, isEmpty, type Type, type Value } from './values/valu
 export function readField(view: JsonView | undefined, type: Type): Value | undefined {
   if (!view || view.type === 'null') return emptyOf(type);
   if (type === 'string')
-    return view.type === 'object' || view.type === 'array' ? compact(view.line).toString() : view.text;
+    return view.type === 'object' || view.type === 'array' ? compact(bytesOf(view.json)).toString() : view.text;
   const value = fromView(view);
   if (type === 'dynamic') return value;
   if (isEmpty(value)) return null;

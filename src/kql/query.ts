@@ -1,5 +1,5 @@
 // A KQL query that is compiled once, and then turns each event into rows.
-import { bytesOf, quoted, type ByteText } from '../json/byte-text.js';
+import { quoted, type ByteText } from '../json/byte-text.js';
 import { isTooSlow, withTimeLimit } from '../json/time-limit.js';
 import type { JsonView } from '../json/view.js';
 import { messageOf } from '../model/failure.js';
@@ -110,18 +110,18 @@ export class Query {
   }
 
   /** Like `rows`, each as a JSON object. A dynamic value that only passes through stays as it was written. */
-  lines(event: JsonView, options: RunOptions = {}): Buffer[] {
+  lines(event: JsonView, options: RunOptions = {}): ByteText[] {
     return this.#run(event, options, this.#line);
   }
 
-  readonly #line = (frame: Frame): Buffer => {
+  readonly #line = (frame: Frame): ByteText => {
     const order = this.#plan.result.open?.order;
     if (order) {
       const members = order<[string, ByteText]>([
         ...this.#passed(this.#event!).map(([name, view]): [string, ByteText] => [name, view.json]),
         ...this.#outputs.map(({ name, formula }): [string, ByteText] => [name, jsonOf(formula, frame)]),
       ]);
-      return bytesOf(`{${members.map(([name, json]) => `${quoted(name)}:${json}`).join(',')}}`);
+      return `{${members.map(([name, json]) => `${quoted(name)}:${json}`).join(',')}}`;
     }
     let line = '{';
     if (this.isOpen) {
@@ -129,7 +129,7 @@ export class Query {
       line += passed.join(',') + (passed.length > 0 && this.#outputs.length > 0 ? ',' : '');
     }
     for (const { lead, formula } of this.#outputs) line += lead + jsonOf(formula, frame);
-    return bytesOf(`${line}}`);
+    return `${line}}`;
   };
 
   #passed(event: JsonView): [string, JsonView][] {

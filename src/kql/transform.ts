@@ -1,6 +1,5 @@
 // A query that shapes events: that of a data flow, or of the `kql` processor.
 import { fingerprint } from '../json/digest.js';
-import { asObject } from '../json/members.js';
 import { JsonView } from '../json/view.js';
 import { geoLocation } from './functions/geo.js';
 import { Query, type Column } from './query.js';
@@ -27,6 +26,6 @@ export function compileTransform({ query, columns, geoFile }: Transform): Query 
 }
 
 /** An event that is no object has the one column `value`. */
-export function sourceRow(event: Buffer): JsonView {
-  return JsonView.of(asObject(event));
+export function sourceRow(event: JsonView): JsonView {
+  return event.type === 'object' ? event : JsonView.of(`{"value":${event.json}}`);
 }

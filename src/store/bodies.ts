@@ -150,7 +150,7 @@ export class Bodies {
     head.writeUInt32BE(placeBytes.length, 0);
     head.writeUInt32BE(keys?.bytes.length ?? 0, 4);
     const size = head.length + events.bytes.length;
-    const options = { params: QUICKEST, chunkSize: (size >> 2) + zlib.Z_DEFAULT_CHUNK };
+    const options = { params: QUICKEST, chunkSize: (size >> 3) + zlib.Z_DEFAULT_CHUNK };
     const parts = this.cipher.encryptParts([head, await compress(events.bytes, options)], String(id));
     return { id, body, size, storedSize: bytesOf(parts), cipherKey: parts[0]!.toString('hex'), parts };
   }

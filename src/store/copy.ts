@@ -118,7 +118,9 @@ export function fillStore(
   async function withBodies({ rows, bodies: plain = [] }: Portion): Promise<Row[]> {
     const stored: Row[] = [];
     for (const [nth, { place, keys, lines }] of plain.entries()) {
-      const [written] = await bodies.write([{ place, keys: keys && KeyList.fromBytes(keys), events: Lines.split(lines) }]);
+      const [written] = await bodies.write([
+        { place, keys: keys && KeyList.fromBytes(keys), events: Lines.split(lines) },
+      ]);
       const { id, storedSize, cipherKey, bytes, file, fileOffset } = written!;
       stored.push({
         ...rows[nth],

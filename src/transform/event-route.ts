@@ -1,4 +1,5 @@
 // Where one event, or one row of a rule, ends up. A failure ends only the branch that it is on.
+import type { ByteText } from '../json/byte-text.js';
 import { messageOf } from '../model/failure.js';
 import type { Condition } from './pipelines/condition.js';
 import type { Draft } from './pipelines/draft.js';
@@ -28,7 +29,7 @@ export interface Branch {
 const NO_TARGETS: readonly string[] = [];
 
 export class EventRoute {
-  readonly copies: { target: string; line: Buffer }[] = [];
+  readonly copies: { target: string; line: ByteText }[] = [];
   readonly failures: (Branch & { reason: string })[] = [];
   /** The targets that it was rerouted to, and that do not take its kind. */
   readonly unknownTargets: string[] = [];
@@ -66,7 +67,7 @@ export class EventRoute {
     const draft = pipelines ? given.copy() : given;
     if (pipelines && !this.#survives(draft, pipelines, [...passed, target])) return;
     const { line } = draft;
-    for (const copy of this.copies) if (copy.target === target && copy.line.equals(line)) return;
+    for (const copy of this.copies) if (copy.target === target && copy.line === line) return;
     this.copies.push({ target, line });
   }
 

@@ -1,4 +1,5 @@
 // When an event happened, for the targets that file events by time.
+import type { ByteText } from '../json/byte-text.js';
 import { fieldOf, mayHold, scalarAt, type Field } from '../json/field.js';
 import { JsonNode } from '../json/node.js';
 import type { JsonPath } from '../json/path.js';
@@ -16,7 +17,7 @@ export function eventTimeOf(sent: Buffer, shaped: Buffer, path: JsonPath | undef
 
 function timeAt(event: Buffer, path: JsonPath): number | undefined {
   return (
-    (path.field && timeOfField(event, path.field)) ??
+    (path.field && timeOfField(event.toString('latin1'), path.field)) ??
     path
       .all(JsonNode.parse(event))
       .map(({ text }) => timeIn(text))
@@ -24,14 +25,15 @@ function timeAt(event: Buffer, path: JsonPath): number | undefined {
   );
 }
 
-function timeOfField(event: Buffer, field: Field): number | undefined {
+function timeOfField(event: ByteText, field: Field): number | undefined {
   const json = scalarAt(event, field);
   return timeIn(json?.startsWith('"') ? (JSON.parse(json) as string) : json);
 }
 
 function usualTime(event: Buffer): number | undefined {
+  const json = event.toString('latin1');
   for (const field of USUAL_FIELDS) {
-    const time = mayHold(event, field) ? timeOfField(event, field) : undefined;
+    const time = mayHold(json, field) ? timeOfField(json, field) : undefined;
     if (time) return time;
   }
   return undefined;

@@ -1,5 +1,6 @@
 // Takes events through a device's rule, pipelines and routes, to what each target should get.
 import { Lines, LinesBuilder } from '../json/lines.js';
+import { JsonView } from '../json/view.js';
 import type { Column, RunOptions } from '../kql/query.js';
 import { sourceRow } from '../kql/transform.js';
 import { messageOf } from '../model/failure.js';
@@ -32,14 +33,11 @@ export interface Flow {
  * and makes only that table's rows.
  */
 export function route(flow: Flow | undefined, targets: string[], list: EventList, origin: Origin): Routed {
-  if (!flow) {
-    const whole = { ...list, events: Lines.of(list.events) };
-    return { ...nothingUnsent(), lists: new Map(targets.map((name) => [name, whole])) };
-  }
-  const router = new Router(flow, targets, origin);
-  const { events, tables } = list;
+  const events = Lines.of(list.events);
+  if (!flow) return { ...nothingUnsent(), lists: new Map(targets.map((name) => [name, { ...list, events }])) };
+  const [router, eventAt] = [new Router(flow, targets, origin), JsonView.eachOf(events)];
   for (let index = 0; index < events.length; index++)
-    router.take(events.at(index)!, sourceOf(list, index), tables?.[index]);
+    router.take(eventAt(index), sourceOf(list, index), list.tables?.[index]);
   return router.finish();
 }
 
@@ -93,7 +91,7 @@ class Router {
     }
   }
 
-  take(event: Buffer, source: number, onlyTable?: string): void {
+  take(event: JsonView, source: number, onlyTable?: string): void {
     this.#isForAnyTarget = this.#isDropped = false;
     if (this.#hasRule) this.#shape(event, source, onlyTable);
     else if (this.#unshaped) this.#add(this.#unshaped, this.#follow(this.#unshaped, event), source);
@@ -104,11 +102,14 @@ class Router {
   }
 
   finish(): Routed {
-    const lists = Array.from(this.#lists, ([name, { lines, ...list }]) => [name, { ...list, events: lines.take() }] as const);
+    const lists = Array.from(
+      this.#lists,
+      ([name, { lines, ...list }]) => [name, { ...list, events: lines.take() }] as const,
+    );
     return { ...this.#routed, lists: new Map(lists) };
   }
 
-  #shape(event: Buffer, source: number, onlyTable?: string): void {
+  #shape(event: JsonView, source: number, onlyTable?: string): void {
     const raw = (onlyTable ?? RAW) === RAW ? this.#unshaped : undefined;
     const asItCame = raw && this.#follow(raw, event);
     if (raw) this.#add(raw, asItCame!, source);
@@ -125,7 +126,7 @@ class Router {
       const unknownTargets = new Set<string>();
       try {
         for (const row of way.rowsOf(fields, this.#options)) {
-          const own = this.#follow(way, row);
+          const own = this.#follow(way, JsonView.of(row));
           all.copies.push(...own.copies);
           all.failures.push(...own.failures);
           for (const target of own.unknownTargets) unknownTargets.add(target);
@@ -146,8 +147,8 @@ class Router {
     if (this.#badColumns.size > 0) this.#badColumns.clear();
   }
 
-  #follow({ plan, ingest }: Way, line: Buffer): EventRoute {
-    const followed = new EventRoute(plan, Draft.of(line, ingest));
+  #follow({ plan, ingest }: Way, event: JsonView): EventRoute {
+    const followed = new EventRoute(plan, new Draft(event, ingest));
     this.#isDropped ||= followed.isDropped;
     return followed;
   }
@@ -160,7 +161,7 @@ class Router {
       const list = this.#lists.get(target);
       if (!list || failed?.has(target)) continue;
       this.#isForAnyTarget = true;
-      list.lines.add(line, 0, line.length);
+      list.lines.addText(line);
       list.sources.push(source);
       if (table) list.tables.push(table);
     }

@@ -1,4 +1,5 @@
 // The part of a data collection rule that shapes one stream's events into the rows of tables.
+import type { ByteText } from '../json/byte-text.js';
 import type { JsonView } from '../json/view.js';
 import type { Column, Query, RunOptions } from '../kql/query.js';
 import { compileTransform } from '../kql/transform.js';
@@ -22,7 +23,7 @@ export type Unconverted = Partial<Record<string, number>>;
 export interface TableFlows {
   table: string;
   /** Throws if a transform fails. */
-  rowsOf(event: JsonView, options: RunOptions): Buffer[];
+  rowsOf(event: JsonView, options: RunOptions): ByteText[];
 }
 
 export function ruleFor(connector: string, rules: Rule[] = []): Rule | undefined {

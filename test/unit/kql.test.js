@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { fromByteText } from '#pollard/json/byte-text';
 import { JsonView } from '#pollard/json/view';
 import { FUNCTIONS, OPERATORS } from '#pollard/kql/functions/index';
 import { Query } from '#pollard/kql/query';
@@ -10,7 +11,7 @@ import { COLUMNS, EVENT, EXAMPLES, UNCHECKED, QUERIES } from '../support/kql-exa
 import { holds } from '../support/property.js';
 
 const lines = (query, event, columns, options) =>
-  new Query(query, columns).lines(JsonView.parse(event), options).map(String);
+  new Query(query, columns).lines(JsonView.parse(event), options).map(fromByteText);
 const rows = (query, event = {}, columns = []) => lines(query, JSON.stringify(event), columns).map(JSON.parse);
 const PLACED = /^line \d+, column \d+: /;
 

@@ -4,6 +4,8 @@ import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { parse } from 'yaml';
 import { describeUnconverted, ruleFor, tablesOf } from '#pollard/transform/rule';
+import { fromByteText } from '#pollard/json/byte-text';
+import { JsonView } from '#pollard/json/view';
 import { sourceRow } from '#pollard/kql/transform';
 import { catalogOf } from '#pollard/sources/ccf/import/catalog';
 import { printConfig } from '#pollard/sources/ccf/import/config';
@@ -56,7 +58,9 @@ async function imported(t, resources, values) {
   const rowsOf = (lines) =>
     tablesOf(ruleFor(name, running.device.routing.flow.rules)).flatMap((flows) =>
       lines.flatMap((line) =>
-        flows.rowsOf(sourceRow(Buffer.from(line)), { onUnconverted }).map((row) => [flows.table, JSON.parse(row)]),
+        flows
+          .rowsOf(sourceRow(JsonView.parse(line)), { onUnconverted })
+          .map((row) => [flows.table, JSON.parse(fromByteText(row))]),
       ),
     );
   return { ...running, text, written, rowsOf, unconverted, told: problems.map(({ message }) => message).join('\n') };

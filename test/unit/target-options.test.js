@@ -48,7 +48,7 @@ test('finds a field without parsing, whatever stands before it', () => {
   ])) {
     for (const at of [1.5, 'a"b\\', '', {}]) {
       const json = Buffer.from(JSON.stringify({ before, in: { before, at }, after: { at: 2 } }, null, indent));
-      const find = (...keys) => scalarAt(json, fieldOf(keys));
+      const find = (...keys) => scalarAt(json.toString('latin1'), fieldOf(keys));
       assert.deepEqual(
         [find('in', 'at'), find('at')],
         [typeof at === 'object' ? undefined : JSON.stringify(at), undefined],

@@ -53,7 +53,11 @@ export function startThread(): void {
 }
 
 /** Resolves with what each of `records` becomes. */
-export async function routeInPool({ targets, flow }: Routing, records: Unrouted[], stop: AbortSignal): Promise<Routed[]> {
+export async function routeInPool(
+  { targets, flow }: Routing,
+  records: Unrouted[],
+  stop: AbortSignal,
+): Promise<Routed[]> {
   const names = targets.map(({ name }) => name);
   if (!flow) return records.map(({ origin, ...list }) => route(flow, names, list, origin));
   const sent = records.map((record) => ({ ...record, events: Lines.of(record.events).copy() }));
@@ -62,7 +66,10 @@ export async function routeInPool({ targets, flow }: Routing, records: Unrouted[
   const results = await run<RouteResult[]>('routeLines', task, moved, 'The pipelines and routes for one page', stop);
   // Taken out, since a result lives on until a full collection, and its bytes would bring on one after another.
   return results.splice(0).map(({ lists, ...rest }) => {
-    const own = Array.from(lists, ([target, list]) => [target, { ...list, events: Lines.received(list.events) }] as const);
+    const own = Array.from(
+      lists,
+      ([target, list]) => [target, { ...list, events: Lines.received(list.events) }] as const,
+    );
     return { ...rest, lists: new Map(own) };
   });
 }

@@ -1,7 +1,9 @@
 // The dedupe key of an event: a hash of what its rule's paths find, or else of its content.
 import { hash } from 'node:crypto';
+import type { ByteText } from '../../json/byte-text.js';
 import { scalarAt } from '../../json/field.js';
 import { leavesOf } from '../../json/leaves.js';
+import { Lines } from '../../json/lines.js';
 import { JsonNode } from '../../json/node.js';
 import type { JsonPath } from '../../json/path.js';
 import type { Events } from '../../model/page.js';
@@ -14,35 +16,39 @@ export interface CompiledRule {
 }
 
 export function keysOf(events: Events, { paths, ignored }: CompiledRule, prefix: string): KeyList {
-  const keys = KeyList.blank(prefix, events.length);
-  for (let nth = 0; nth < events.length; nth++) {
-    const event = events.at(nth)!;
-    const identity = idOf(event, paths) ?? contentOf(event, ignored);
-    keys.setHash(nth, hash('sha256', identity, 'binary'));
-  }
+  const [keys, idOf] = [KeyList.blank(prefix, events.length), idsIn(events, paths)];
+  for (let nth = 0; nth < events.length; nth++)
+    keys.setHash(nth, hash('sha256', idOf(nth) ?? contentOf(events.at(nth)!, ignored), 'binary'));
   return keys;
 }
 
 /** Events of one page that have the same content and no id are as many events. Each after the first gets its count. */
 export function numberIdentical(keys: KeyList, events: Events, paths: JsonPath[]): KeyList {
-  const counts = new KeyIndex(keys.length);
+  const [counts, idOf] = [new KeyIndex(keys.length), idsIn(events, paths)];
   for (let nth = 0; nth < keys.length; nth++) {
     const earlier = counts.lastSeen(keys, nth);
     counts.add(keys, nth, earlier + 1);
-    if (earlier > 0 && idOf(events.at(nth)!, paths) === undefined)
+    if (earlier > 0 && idOf(nth) === undefined)
       keys.setHash(nth, hash('sha256', `${keys.hexOf(nth)} ${earlier}`, 'binary'));
   }
   return keys;
 }
 
-function idOf(event: Buffer, paths: JsonPath[]): string | undefined {
-  let text: string | undefined;
-  for (const path of paths) {
-    const part = jsonAt(event, path);
-    if (part === '' || part === 'null' || part === '""') return undefined;
-    text = text === undefined ? part : `${text}\n${part}`;
-  }
-  return text;
+/** Gives what the paths find in an event, by its index. Nothing if one of them finds nothing. */
+function idsIn(events: Events, paths: JsonPath[]): (nth: number) => string | undefined {
+  const lines = Lines.of(events);
+  let json: ByteText | undefined;
+  return (nth) => {
+    let id: string | undefined;
+    for (const path of paths) {
+      json ??= lines.bytes.toString('latin1');
+      const quick = path.field && scalarAt(json, path.field, lines.startOf(nth), lines.ends[nth]);
+      const part = quick ?? allAt(lines.at(nth)!, path);
+      if (part === '' || part === 'null' || part === '""') return undefined;
+      id = id === undefined ? part : `${id}\n${part}`;
+    }
+    return id;
+  };
 }
 
 function contentOf(event: Buffer, ignored?: string[]): string | Buffer {
@@ -54,12 +60,9 @@ export function leavesWithout(leaves: Map<string, string>, ignored: string[]): s
   return JSON.stringify([...leaves].filter(([path]) => !ignored.includes(path)).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-function jsonAt(event: Buffer, path: JsonPath): string {
-  return (
-    (path.field && scalarAt(event, path.field)) ??
-    path
-      .all(JsonNode.parse(event))
-      .map(({ json }) => json)
-      .join()
-  );
+function allAt(event: Buffer, path: JsonPath): string {
+  return path
+    .all(JsonNode.parse(event))
+    .map(({ json }) => json)
+    .join();
 }

@@ -17,6 +17,8 @@ export const folderName = replacing(/[^\p{L}\p{N} ._@=+-]|^\./gu);
 
 /** Each takes one of Node's threads for file work, which a mount that hangs never gives back. */
 const WRITES_AT_ONCE = 4;
+/** The pages of a larger batch live long enough to cost the garbage collector more than the saved syncs are worth. */
+const BATCH_BYTES = 2.5 * 1024 * 1024;
 
 const properties = z
   .object({
@@ -39,7 +41,7 @@ export const fileTarget = defineTarget(properties, (given, { baseDir, dataDir })
   const files = { location, maxSize: given.max_size, compression: given.compression };
   return {
     address: ['file', given.location?.text],
-    batching: { events: 10_000, bytes: Math.min(given.max_size, 4 * 1024 * 1024) },
+    batching: { events: 10_000, bytes: Math.min(given.max_size, BATCH_BYTES) },
     variantFor: (stream) => (location.fields.length > 0 ? location.render(stream) : undefined),
     open() {
       const retention = given.retention && new Retention(given.retention);

@@ -13,7 +13,10 @@ export interface Compression {
 const COMPRESSIONS = {
   none: { extension: '.ndjson', encode: (lines) => lines },
   // In large steps, since each step waits for a turn of the main thread.
-  gzip: { extension: '.ndjson.gz', encode: async (lines) => [await promisify(gzip)(Buffer.concat(lines), { chunkSize: MEGABYTE / 4 })] },
+  gzip: {
+    extension: '.ndjson.gz',
+    encode: async (lines) => [await promisify(gzip)(Buffer.concat(lines), { chunkSize: MEGABYTE / 4 })],
+  },
 } satisfies Record<string, Compression>;
 
 export const compression = z

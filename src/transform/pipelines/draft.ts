@@ -1,6 +1,6 @@
-import { JsonView } from '../../json/view.js';
+import type { ByteText } from '../../json/byte-text.js';
 import { isoTime, type Window } from '../../model/window.js';
-import { fromPlain, lineOf, read, written, type Value } from './value.js';
+import { fromPlain, jsonOf, read, written, type Value } from './value.js';
 
 /** Where a page of events came from. */
 export interface Origin {
@@ -34,21 +34,17 @@ export class Draft {
   /** `final` ends the pipelines that are running; `dropped` ends the event. */
   fate?: 'final' | 'dropped';
 
-  private constructor(
+  constructor(
     public body: Value,
     public ingest: Value,
   ) {}
-
-  static of(event: Buffer, ingest: Value): Draft {
-    return new Draft(JsonView.of(event), ingest);
-  }
 
   copy(): Draft {
     return new Draft(this.body, this.ingest);
   }
 
-  get line(): Buffer {
-    return lineOf(this.body);
+  get line(): ByteText {
+    return jsonOf(this.body);
   }
 
   get(field: Field): Value | undefined {

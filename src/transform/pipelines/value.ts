@@ -1,6 +1,6 @@
 // An event as a pipeline sees it. A change is only noted beside the bytes that the API sent, and all else is copied
 // from them at the end. A change makes a new value, so routes share an event without copying it.
-import { bytesOf, fromByteText, quoted, type ByteText } from '../../json/byte-text.js';
+import { fromByteText, quoted, type ByteText } from '../../json/byte-text.js';
 import { printJson } from '../../json/value.js';
 import { JsonView } from '../../json/view.js';
 
@@ -23,7 +23,7 @@ export function fromPlain(plain: unknown): Value {
   return typeof plain === 'string' ? plain : JsonView.of(Buffer.from(printJson(plain)));
 }
 
-function jsonOf(value: Value): ByteText {
+export function jsonOf(value: Value): ByteText {
   if (typeof value === 'string') return quoted(value);
   if (value instanceof JsonView) return value.json;
   if (value instanceof Edited)
@@ -38,8 +38,8 @@ export function print(value: Value): string {
   return fromByteText(jsonOf(value));
 }
 
-export function lineOf(value: Value): Buffer {
-  return value instanceof JsonView ? value.line : bytesOf(jsonOf(value));
+export function viewOf(value: Value): JsonView {
+  return value instanceof JsonView ? value : JsonView.of(jsonOf(value));
 }
 
 export function stringIn(value: Value): string | undefined {

@@ -5,6 +5,7 @@ import { compileTransform, sourceRow } from '../../../kql/transform.js';
 import { messageOf } from '../../../model/failure.js';
 import { optionalText } from '../../../schema/fields.js';
 import { defineProcessor } from '../processor.js';
+import { viewOf } from '../value.js';
 
 export const kql = defineProcessor(
   'Replaces the event by the row that a KQL query makes of it, or drops it if there is none.',
@@ -26,7 +27,7 @@ export const kql = defineProcessor(
     }
     return (draft) => {
       // A thread may start while the geoip file is away. Its events must fail then, and not pass unshaped.
-      const row = (query ??= compileTransform(transform)).lines(sourceRow(draft.line))[0];
+      const row = (query ??= compileTransform(transform)).lines(sourceRow(viewOf(draft.body)))[0];
       if (row) draft.body = JsonView.of(row);
       else draft.fate = 'dropped';
     };
