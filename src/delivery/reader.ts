@@ -1,5 +1,6 @@
 // Takes one stream to one target, a batch at a time: read, route, write, commit. The commit moves its position together
 // with the target's notes, its dead letters and its counts, so after a kill they all agree.
+import { setImmediate } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { MEGABYTE } from '../http/client.js';
 import { codeOf, Failure, messageOf } from '../model/failure.js';
@@ -73,9 +74,10 @@ export class Reader {
     // Connectors for which a target fails must not use up the share of those for which it works.
     return this.host.budget.during(`${target.name} ${tries > 0}`, memory, async () => {
       signal.throwIfAborted();
-      const sharing = sharesOf(feed, records, signal);
-      if (tries === 0) feed.prepare?.(following, signal);
-      await this.#send(await sharing, batching);
+      // The batch's own records go first.
+      const ahead = tries === 0 && following.length > 0 && setImmediate().then(() => feed.prepare?.(following, signal));
+      const [shares] = await Promise.all([sharesOf(feed, records, signal), ahead]);
+      await this.#send(shares, batching);
       return undefined;
     });
   }

@@ -40,7 +40,7 @@ export async function shareOf(
   if (routedBodies.get(body)?.routing !== routing) {
     const window = { from: record.since, to: record.until };
     const origin = { device, tenant, connector, window, collectedAt: record.collectedAt };
-    if (!queues.has(config)) queues.set(config, new RouteQueue(routing, signal));
+    if (queues.get(config)?.signal !== signal) queues.set(config, new RouteQueue(routing, signal));
     const routed = queues.get(config)!.route({ events, tables, origin });
     routedBodies.set(body, { routing, routed });
     routed.catch(() => routedBodies.delete(body));

@@ -20,7 +20,7 @@ export const SINKS = {
           const ids = body.toString().trim().split('\n').map(idOf);
           await request(ids, () => objects.has(name) || objects.set(name, ids));
         }
-        batch.settle(batch.events.length);
+        batch.settle(batch.count);
       },
     };
   },
@@ -45,7 +45,8 @@ export const SINKS = {
     return {
       ids: () => [...documents.values()],
       async write(batch, { request, refuses }) {
-        for (const [index, id] of batch.events.map(idOf).entries()) {
+        for (let index = 0; index < batch.count; index++) {
+          const id = idOf(batch.eventOf(index));
           if (refuses(id)) batch.reject(index, 'odd');
           else await request([id], () => documents.set(batch.idOf(index), id));
           batch.settle(index + 1);

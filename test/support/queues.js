@@ -28,7 +28,7 @@ export async function collector(t, config, files) {
       dedupe: connector.dedupe && new DedupeFilter({ store, device: device.name, connector, window }),
       secrets,
       signal,
-      onAppended: (events) => lines.push(...events.map(String)),
+      onAppended: (records) => lines.push(...records.flatMap((events) => events.map(String))),
     });
     const reading = { window, position: position && store.cipher.decrypt(position), isAwaited: true };
     const pages = connector.source.read(reading, context);

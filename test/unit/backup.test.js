@@ -37,7 +37,7 @@ test('records that share a file all get the new key', async (t) => {
   assert.deepEqual(await reencryptStore(both, new AbortController().signal), { changed: 3, locked: 0 });
   assert.equal(readdirSync(join(folder.dataDir, 'log')).length, 1);
   const bodies = await Promise.all((await store.log.after(stream.id, 0, 10)).map((record) => store.log.read(record)));
-  assert.equal(bodies.flatMap(({ events }) => events).length, 12_000);
+  assert.equal(bodies.flatMap(({ events }) => [...events]).length, 12_000);
 });
 
 test('a copy is of one moment, while events are appended, delivered and trimmed', async (t) => {

@@ -63,8 +63,8 @@ test('two resends in one process send each dead letter once', async (t) => {
   const received = [];
   const resend = () => resendLetters(mended.host, mended.config, NEVER);
   const second = [];
-  writeBy(mended, async ({ events }) => {
-    received.push(...events.map((line) => JSON.parse(line)));
+  writeBy(mended, async (batch) => {
+    received.push(...span(0, batch.count).map((index) => JSON.parse(batch.eventOf(index))));
     // Time enough for the second to send, if nothing held it back.
     if (second.length > 0) return;
     second.push(resend());
@@ -100,7 +100,7 @@ test('a dead letter keeps its id when a resend fails after the letters before it
   const tries = [];
   writeBy(mended, (batch) => {
     batch.settle(1);
-    if (tries.push(batch.events.map((_, index) => batch.idOf(index))) === 1) throw new Error('It is down.');
+    if (tries.push(span(0, batch.count).map((index) => batch.idOf(index))) === 1) throw new Error('It is down.');
   });
   for (const _ of span(0, 2)) await resendLetters(mended.host, mended.config, NEVER);
   assert.deepEqual(tries[1], tries[0].slice(1));

@@ -123,13 +123,17 @@ test('a disk that fills in the middle of a line says so, and later has each even
   const probe = await openFile(import.meta.filename);
   const handles = Object.getPrototypeOf(probe);
   await probe.close();
-  const write = Reflect.get(handles, 'write');
-  const full = t.mock.method(handles, 'write', async function (bytes) {
-    await write.call(this, bytes.subarray(0, 12));
-    throw Object.assign(new Error('no space left on device'), { code: 'ENOSPC' });
-  });
+  const mocks = [
+    t.mock.method(handles, 'writev', function ([bytes]) {
+      return this.write(bytes.subarray(0, 12));
+    }),
+    t.mock.method(handles, 'writeFile', () => {
+      throw Object.assign(new Error('no space left on device'), { code: 'ENOSPC' });
+    }),
+  ];
   assert.match((await deliver(numbered(0, 3))).failure.message, /its disk is full\. Free some space/);
-  full.mock.restore();
+  // The next write is cut short too, but there is room for the rest.
+  mocks[1].mock.restore();
   await drain();
   assert.deepEqual(idsOf(folder.events()), span(0, 3));
 });

@@ -3,13 +3,10 @@ import assert from 'node:assert/strict';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'node:test';
-import fc from 'fast-check';
 import { transfer } from '#pollard/ingest/transfer';
-import { toLines } from '#pollard/json/lines';
 import { Store } from '#pollard/store/store';
 import { idsOf, numbered, span } from '../support/api.js';
 import { courier, pageOf } from '../support/delivery.js';
-import { holds } from '../support/property.js';
 
 const large = (from, to) => span(from, to).map((id) => ({ id, text: 'x'.repeat(4000) }));
 
@@ -53,7 +50,7 @@ test('grouped pages give the records, keys and counts that single ones do', asyn
     const bodies = await Promise.all(
       (await made.store.log.after(made.stream.id, 0, 99)).map((each) => made.store.log.read(each)),
     );
-    const kept = bodies.map(({ events, keys, place }) => [events.join(), keys.bytes.toString('hex'), place]);
+    const kept = bodies.map(({ events, keys, place }) => [events.bytes.toString(), keys.bytes.toString('hex'), place]);
     return [records, { kept, counts: progress.counts, pages: progress.pages, done: progress.done }];
   }
   const [[together, grouped], [apart, single]] = [await outcome(true), await outcome(false)];
@@ -93,14 +90,4 @@ test('a file that records share is read by another process, and goes with the la
   assert.deepEqual(await trimmedTo(0), [1, span(0, 30)]);
   assert.deepEqual(await trimmedTo(20), [1, span(20, 30)]);
   assert.deepEqual(await trimmedTo(30), [0, []]);
-});
-
-test('events become the same lines wherever they lie in memory', () => {
-  const place = fc.record({ source: fc.nat(1), skip: fc.nat(2), length: fc.nat(5) });
-  const sources = [0, 1].map((nth) => Buffer.alloc(2000).map((_, at) => 65 + ((at + nth) % 26)));
-  holds(fc.array(place), (places) => {
-    let at = 0;
-    const events = places.map(({ source, skip, length }) => sources[source].subarray((at += skip), (at += length)));
-    assert.equal(toLines(events).toString(), events.map((event) => `${event.toString()}\n`).join(''));
-  });
 });

@@ -6,10 +6,12 @@ import { test } from 'node:test';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { Keyring } from '#pollard/config/keyring';
 import { digestEvents } from '#pollard/json/digest';
+import { Lines } from '#pollard/json/lines';
 import { hasEarlierFiles, moveToSnapshot, inTurn } from '#pollard/migrate/store/files';
 import { StoreImport } from '#pollard/migrate/store/index';
 import { repairFiles } from '#pollard/migrate/store/journal';
 import { partlyName, passPartlyDelivered } from '#pollard/migrate/store/unfinished';
+import { LETTER_LABEL } from '#pollard/store/cipher';
 import { Database } from '#pollard/store/database';
 import { KeyList } from '#pollard/store/keys/key-list';
 import { writeSetting } from '#pollard/store/schema';
@@ -91,6 +93,24 @@ test('knows the dedupe keys of the table, of the log in both its forms, and of a
   assert.deepEqual([...(await store.keySpaces.keys.lastSeen(KeyList.fromBytes(Buffer.concat(keys))))], [1, 2, 3, 4]);
 });
 
+test('keeps exactly the open dead letters of a long file', async (t) => {
+  const folder = recorded(t);
+  const [file, ids] = ['letters/audit/long.ndjson', Array.from({ length: 1200 }, (_, nth) => 1000 + nth)];
+  const isOpen = (id) => id % 7 !== 0;
+  const head = { time: '2026-01-01T00:00:00Z', version: 2, stage: 'source', reason: 'one of many' };
+  const lines = ids.map((id) => `${JSON.stringify({ ...head, event: { many: id } })}\n`);
+  writeFileSync(join(folder.dataDir, 'dead-letters', file), lines.join(''));
+  const old = new Libsql(join(folder.dataDir, 'dead-letters.db'));
+  const rows = ids.map((id, nth) => `('${file}', ${nth * lines[0].length}, 0, 'letters', 'audit', ${isOpen(id)})`);
+  old.exec(`INSERT INTO letters (file, start, length, device, connector, open) VALUES ${rows.join()}`);
+  old.close();
+  const store = storeOf(t, folder);
+  await importInto(store, folder);
+  const kept = await store.database.query('SELECT body FROM pollard_letters ORDER BY id');
+  const texts = kept.map(({ body }) => store.cipher.decryptParts(body, LETTER_LABEL).toString());
+  assert.deepEqual(texts.flatMap((text) => /"many":(\d+)/.exec(text)?.[1] ?? []).map(Number), ids.filter(isOpen));
+});
+
 test('leaves a store alone that an earlier release is writing to', async (t) => {
   const folder = recorded(t, 'v2');
   const store = storeOf(t, folder);
@@ -140,14 +160,14 @@ test('a target passes what it had of a half-delivered page, unless the page has 
         { version, fence: 0, entry: '{}' },
         { from: 0, to: 1 },
       ];
-      const bodies = [{ events: page.slice(duplicates), place: '' }];
+      const bodies = [{ events: Lines.of(page.slice(duplicates)), place: '' }];
       await store.log.append({
         stream: stream.id,
         lane: '',
         position,
         window,
         collectedAt: 1,
-        page,
+        page: { events: page, fresh: duplicates > 0 ? [...page.keys()].slice(duplicates) : undefined },
         bodies,
         letters: [],
       });

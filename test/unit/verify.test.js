@@ -212,7 +212,7 @@ test('the lookback or a replay mends a finding only with the very events that we
   const recorder = new Recorder({ store, warn: assert.fail });
   const subject = { input: { isRepeat: true, pass: { window } }, device, connector: device.connectors[0], ...context };
   const after = async (events) => {
-    recorder.follow(subject, {}).appended(pageOf(events).events);
+    recorder.follow(subject, {}).appended([pageOf(events).events]);
     await recorder.written();
     return (await troublesOf(own)).join();
   };

@@ -27,7 +27,7 @@ export class RouteQueue {
 
   constructor(
     private readonly routing: Routing,
-    private readonly signal: AbortSignal,
+    readonly signal: AbortSignal,
   ) {}
 
   route(record: Unrouted): Promise<Routed> {

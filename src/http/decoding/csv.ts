@@ -3,7 +3,7 @@ import { stringify } from 'csv-stringify/sync';
 import type { BadRecord } from '../../model/page.js';
 import { counted } from '../../model/wording.js';
 import type { HttpResponse } from '../response.js';
-import { invalidText, withValidText } from './charset.js';
+import { invalidText, invalidRecord } from './charset.js';
 import { BrokenCsv, csvRows, type CsvRow } from './csv-rows.js';
 import { unreadable } from './json.js';
 import { brokenLine } from './json-lines.js';
@@ -52,11 +52,11 @@ export async function* decodeCsv(response: HttpResponse, dialect: CsvDialect): A
   let first: string[] | undefined;
   let keys: string[] = [];
   /** Broken rows are passed on only with a whole one, and until then this says what is wrong with the latest. */
-  let broken: BadRecord[] = [];
+  const broken: BadRecord[] = [];
   let problem: string | undefined;
   let hasEvents = false;
   try {
-    for await (const rows of csvRows(chunks(), { delimiter, quote, encoding: BYTES, salvages: true })) {
+    reading: for await (const rows of csvRows(chunks(), { delimiter, quote, encoding: BYTES, salvages: true })) {
       const events: Buffer[] = [];
       for (const row of rows) {
         const { cells, isUnclosed } = row;
@@ -68,17 +68,20 @@ export async function* decodeCsv(response: HttpResponse, dialect: CsvDialect): A
         if (problem) {
           const line = isUnclosed ? cells[0]! : stringify([cells], { delimiter, quote, eof: false });
           broken.push(brokenLine(Buffer.from(line, BYTES), 'CSV', problem));
-        } else {
-          const members = cells.map((cell, index) => keys[index] + JSON.stringify(cell));
-          events.push(Buffer.from(`{${members.join(',')}}`, BYTES));
+          if (!hasEvents && broken.length > MOST_BROKEN_FIRST_ROWS) break reading;
+          continue;
         }
+        if (!hasEvents && keys.length === 1) refuseOtherType(response);
+        hasEvents = true;
+        // See `inParts`.
+        if (broken.length > 0) yield { document: [], events: events.splice(0), badRecords: broken.splice(0) };
+        const members = cells.map((cell, index) => keys[index] + JSON.stringify(cell));
+        const event = Buffer.from(`{${members.join(',')}}`, BYTES);
+        if (isUtf8(event)) events.push(event);
+        else broken.push(invalidRecord(event));
       }
-      hasEvents ||= events.length > 0;
-      if (!hasEvents && broken.length > MOST_BROKEN_FIRST_ROWS) break;
-      if (events.length === 0 && (!hasEvents || broken.length <= MOST_BROKEN_FIRST_ROWS)) continue;
-      if (keys.length === 1) refuseOtherType(response);
-      yield withValidText({ document: [], events, badRecords: broken });
-      broken = [];
+      const badRecords = hasEvents && (events.length > 0 || broken.length > MOST_BROKEN_FIRST_ROWS) && broken.splice(0);
+      if (badRecords) yield { document: [], events, badRecords };
     }
   } catch (error) {
     throw error instanceof BrokenCsv ? unreadable(response, 'CSV', `${error.message}.`) : error;

@@ -38,18 +38,34 @@ export async function* decodeJsonLines(
   /** Until a line has been readable: the broken ones, and the error of the first. */
   let doubtful: { badRecords: BadRecord[]; failure?: Error } | undefined = { badRecords: [] };
   for await (const text of inWholeLines(response)) {
-    const { document, badRecords = [], error } = valuesByLine(text, mayTouch);
+    const { records, error } = recordsByLine(text, mayTouch);
     const failure = error && notJson(error, text, response, secrets);
     if (failure && isCutShort(text, mayTouch)) throw failure;
-    if (doubtful && document.length === 0) {
-      doubtful = { badRecords: doubtful.badRecords.concat(badRecords), failure: doubtful.failure ?? failure };
-      if (doubtful.badRecords.length > MOST_BROKEN_FIRST_LINES) break;
-    } else {
-      yield { document, badRecords: doubtful ? doubtful.badRecords.concat(badRecords) : badRecords };
+    for (const piece of endingAtBadRecords(records, isUtf8(text))) {
+      if (doubtful && piece.document.length === 0) {
+        doubtful.failure ??= failure;
+        if (doubtful.badRecords.push(...piece.badRecords!) > MOST_BROKEN_FIRST_LINES) throw doubtful.failure!;
+        continue;
+      }
+      if (doubtful?.failure) yield { document: [], badRecords: doubtful.badRecords };
       doubtful = undefined;
+      yield piece;
     }
   }
   if (doubtful?.failure) throw doubtful.failure;
+}
+
+/** See `inParts`. A value with invalid text becomes a bad record later. */
+function* endingAtBadRecords(records: (JsonNode | BadRecord)[], isValidText: boolean): Generator<Values> {
+  let document: JsonNode[] = [];
+  for (const record of records) {
+    const isValue = record instanceof JsonNode;
+    if (isValue) document.push(record);
+    if (isValue && (isValidText || isUtf8(record.line))) continue;
+    yield { document, badRecords: isValue ? [] : [record] };
+    document = [];
+  }
+  if (document.length > 0) yield { document, badRecords: [] };
 }
 
 /** The values of a body that is declared as JSON. If it is none: its lines, provided that most are whole values. */
@@ -58,27 +74,28 @@ export async function decodeJsonOrLines(response: HttpResponse, secrets: Secrets
   try {
     return { document: parseBody(text, response, secrets, mayTouch) };
   } catch (error) {
-    const { document, badRecords = [] } = valuesByLine(text, mayTouch);
+    const { records } = recordsByLine(text, mayTouch);
+    const document = records.filter((record) => record instanceof JsonNode);
+    const badRecords = records.filter((record): record is BadRecord => !(record instanceof JsonNode));
     if (document.length > badRecords.length && !isCutShort(text, mayTouch)) return { document, badRecords };
     throw error;
   }
 }
 
 /** Among broken lines only an object or a list that begins its line counts, as anything else may be a piece of one. */
-function valuesByLine(text: Buffer, mayTouch: boolean): Values & { error?: JsonError } {
+function recordsByLine(text: Buffer, mayTouch: boolean): { records: (JsonNode | BadRecord)[]; error?: JsonError } {
   const whole = parsed(text, mayTouch);
-  if (!(whole instanceof JsonError)) return { document: whole };
-  const document: JsonNode[] = [];
-  const badRecords: BadRecord[] = [];
+  if (!(whole instanceof JsonError)) return { records: whole };
+  const records: (JsonNode | BadRecord)[] = [];
   // As Latin-1, each byte survives the splitting.
   for (const written of text.toString('latin1').split(/\r?\n/)) {
     if (written.trim() === '') continue;
     const line = Buffer.from(written, 'latin1');
     const values = /^[[{]/.test(written) ? parsed(line, mayTouch) : new JsonError('it does not begin with { or [');
-    if (values instanceof JsonError) badRecords.push(brokenLine(line, 'JSON', values.message));
-    else for (const value of values) document.push(value);
+    if (values instanceof JsonError) records.push(brokenLine(line, 'JSON', values.message));
+    else for (const value of values) records.push(value);
   }
-  return { document, badRecords, error: whole };
+  return { records, error: whole };
 }
 
 export function brokenLine(line: Buffer, format: string, why: string): BadRecord {

@@ -25,7 +25,10 @@ export interface Part extends Content {
   is: 'growing' | 'full' | 'last';
 }
 
-/** Cuts a flow of events into parts by their number and size alone, so that the same body always gives the same parts. */
+/**
+ * Cuts a flow of events into parts by their number and size alone, so that the same body always gives the same parts. A
+ * piece's bad records come after its events, so a decoder of a stream must end a piece at each of them.
+ */
 export async function* inParts(flow: AsyncIterable<Content>, mostEvents = MOST_EVENTS): AsyncGenerator<Part> {
   const pieces = flow[Symbol.asyncIterator]();
   let [document, count, dueAt]: [JsonNode[], number, number?] = [[], 0];
@@ -76,13 +79,23 @@ export async function* inParts(flow: AsyncIterable<Content>, mostEvents = MOST_E
   }
 }
 
-/** The events of one document in pieces, so that no list of them all is ever made. Invalid text is set aside. */
+/**
+ * The events of one document in pieces, so that no copy of them all is ever made. Invalid text is set aside, and comes
+ * after each 5,000 events and at the end. Stored bookmarks rest on that order.
+ */
 export function* inPieces(values: Omit<Content, 'events'>, nodes: Iterable<JsonNode>): Generator<Content, undefined> {
-  const lines = new LinesBuilder();
+  const [{ document }, lines, invalid] = [values, new LinesBuilder(), [] as BadRecord[]];
+  const take = (): Events => {
+    const { events, badRecords = [] } = withValidText<Content>({ document, events: lines.take() });
+    invalid.push(...badRecords);
+    return events;
+  };
+  let count = 0;
   for (const node of nodes) {
-    if (lines.length === MOST_EVENTS || lines.size - lines.length >= MOST_BYTES)
-      yield withValidText({ document: values.document, events: lines.take() });
+    if (count > 0 && count % MOST_EVENTS === 0) yield { document, events: take(), badRecords: invalid.splice(0) };
+    else if (lines.size - lines.length >= MOST_BYTES) yield { document, events: take() };
     node.addTo(lines);
+    count++;
   }
-  yield withValidText({ ...values, events: lines.take() });
+  yield { ...values, events: take(), badRecords: (values.badRecords ?? []).concat(invalid) };
 }

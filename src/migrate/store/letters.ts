@@ -40,14 +40,13 @@ export async function* letters(files: EarlierFiles, store: Store): Steps {
     ]);
     const indexed = new Map(rows.map((row) => [row.start, row]));
     // A file was closed at 32 MB.
-    const bytes = await readFile(join(root, file));
-    const lines = Lines.split(bytes);
+    const lines = Lines.split(await readFile(join(root, file)));
     for (let from = 0; from < lines.length; from += AT_A_TIME) {
       const found: [number, EarlierLetter][] = [];
-      for (const line of lines.slice(from, from + AT_A_TIME)) {
-        const letter = letterIn(line, dirname(file));
+      for (let nth = from; nth < Math.min(from + AT_A_TIME, lines.length); nth++) {
+        const letter = letterIn(lines.at(nth)!, dirname(file));
         // The index also knows of renames.
-        const known = indexed.get(line.byteOffset - bytes.byteOffset);
+        const known = indexed.get(lines.startOf(nth));
         if (!letter || known?.open === 0) continue;
         const { stream, targetsOf } = await owners.of(known ?? letter);
         const targets = letter.target === null && letter.stage === 'pipeline' ? targetsOf(letter.route) : [];

@@ -1,4 +1,5 @@
 // A stream that a test writes and reads by hand, with no config and no target.
+import { Lines } from '#pollard/json/lines';
 import { Membership } from '#pollard/store/workers';
 import { numbered } from '../api.js';
 import { pageOf } from '../delivery.js';
@@ -25,7 +26,7 @@ export async function streamIn(store, targets = ['a'], connector = 'audit') {
       position: { version, fence: Date.now(), entry: `after ${to}` },
       window: WINDOW,
       collectedAt: Date.now(),
-      bodies: events.length > 0 ? [{ events, place: `page ${from}` }] : [],
+      bodies: events.length > 0 ? [{ events: Lines.of(events), place: `page ${from}` }] : [],
       letters: [],
       ...more,
     });
