@@ -245,6 +245,11 @@ test('a finding is not lost to what was accepted of another time, to a doubt or 
   assert.deepEqual(await openAfter(hours(10, 11), 21, { isInDoubt: true }), [20, 21]);
   assert.deepEqual(await openAfter(undefined, 0, { mayLackMore: true }), [20, 21]);
   assert.deepEqual(await openAfter(hours(1, 2), 500), []);
+  // The 500 dropped events count once, also after a finding of their time has been accepted.
+  assert.deepEqual(await openAfter(hours(1, 2), 530), [30]);
+  await store.losses.accept([stream.id], range);
+  assert.deepEqual(await openAfter(hours(1, 2), 530), []);
+  assert.deepEqual(await openAfter(hours(1, 2), 540), [40]);
 });
 
 test('verify adds no loss for a time that is not collected, or for queued events', async (t) => {

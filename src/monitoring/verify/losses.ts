@@ -40,11 +40,16 @@ export async function keepLosses(
       (loss) => target !== ALL_TARGETS && loss.cause === 'dropped' && touches(windowOf(loss), range),
     );
     const isUnsure = isInDoubt || comparison.targets.get(target)?.mayLackMore;
-    const more = beyond(found, [...earlier.filter(({ isAccepted }) => isAccepted || isUnsure), ...dropped]);
+    // Kept as a finding too, they would count twice once that is accepted, and so hide new ones.
+    const unexplained = beyond(found, dropped);
+    const more = beyond(
+      unexplained,
+      earlier.filter(({ isAccepted }) => isAccepted || isUnsure),
+    );
     const isDisproved = (loss: Loss): boolean =>
       more.length > 0 || !found.some((each) => touches(windowOf(each), windowOf(loss)));
     const outdated = isUnsure ? [] : earlier.filter(isDisproved);
-    const added = isUnsure || more.length === 0 ? more : found;
+    const added = isUnsure || more.length === 0 ? more : unexplained;
     if (outdated.length + added.length > 0) await store.losses.replace(outdated, added);
   }
 }
