@@ -2,14 +2,23 @@
 // target, since a buffer for each event costs more to make, copy and collect than all of its bytes do.
 import type { Events } from '../model/page.js';
 import type { ByteText } from './byte-text.js';
+import { wordsOf } from './scan.js';
 
 const LINE_FEED = 0x0a;
-const TEXTS_AT_A_TIME = 100;
+/** V8 maps fresh memory for each string of over 128 KB, which takes longer than to fill it. */
+const TEXT_SIZE = { events: 100, bytes: 64 * 1024 };
 
 /** What is left of `Lines` when it is sent to another thread. */
 export interface SentLines {
   bytes: Uint8Array;
   ends: Uint32Array;
+}
+
+/** The same JSON in three forms. */
+export interface SharedText {
+  json: ByteText;
+  bytes: Buffer;
+  words: DataView;
 }
 
 export class Lines implements Events {
@@ -92,6 +101,16 @@ export class Lines implements Events {
     return this.startOf(to) - this.startOf(from) - (to - from);
   }
 
+  /** Tells `visit` where each event lies in a text. A few events share one, which is quicker than one for each. */
+  eachAsText(visit: (text: SharedText, start: number, end: number, nth: number) => void): void {
+    for (let nth = 0; nth < this.length;) {
+      const [offset, to] = [this.startOf(nth), this.endOfPart(nth, TEXT_SIZE)];
+      const bytes = this.bytes.subarray(offset, this.startOf(to));
+      const text = { json: bytes.toString('latin1'), bytes, words: wordsOf(bytes) };
+      for (; nth < to; nth++) visit(text, this.startOf(nth) - offset, this.ends[nth]! - 1 - offset, nth);
+    }
+  }
+
   keys(): Iterable<number> {
     return this.ends.keys();
   }
@@ -127,7 +146,7 @@ export class LinesBuilder {
 
   /** For a builder that gets nothing but texts. They become bytes many at a time. */
   addText(text: ByteText): void {
-    if (this.#texts.push(text) === TEXTS_AT_A_TIME) this.#addTexts();
+    if (this.#texts.push(text) === TEXT_SIZE.events) this.#addTexts();
   }
 
   /** It is then empty again. */

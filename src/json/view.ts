@@ -1,7 +1,7 @@
 // An event whose fields are read and changed many times. `JsonNode` suits a page, of which little is read once; this
 // notes the place of every value in one pass, so that a field is found without scanning again.
 import { bytesOf, fromByteText, quoted, unescaped, type ByteText } from './byte-text.js';
-import type { Lines } from './lines.js';
+import type { SharedText } from './lines.js';
 import { JsonNode, type JsonType } from './node.js';
 import { scanScalar, skipSpace, unexpected, wordsOf } from './scan.js';
 
@@ -59,11 +59,8 @@ export class JsonView {
     return new JsonView(source, { start: 0, end: source.length, bytes, words: undefined }, shared, -1);
   }
 
-  /** Gives the view of an event by its index. They share one text, which is quicker to make than one for each. */
-  static eachOf(lines: Lines): (nth: number) => JsonView {
-    const { bytes, ends } = lines;
-    const [source, words] = [bytes.toString('latin1'), wordsOf(bytes)];
-    return (nth) => new JsonView(source, { start: lines.startOf(nth), end: ends[nth]! - 1, bytes, words }, shared, -1);
+  static within({ json, bytes, words }: SharedText, start: number, end: number): JsonView {
+    return new JsonView(json, { start, end, bytes, words }, shared, -1);
   }
 
   /** Throws `JsonError`. */

@@ -35,9 +35,10 @@ export interface Flow {
 export function route(flow: Flow | undefined, targets: string[], list: EventList, origin: Origin): Routed {
   const events = Lines.of(list.events);
   if (!flow) return { ...nothingUnsent(), lists: new Map(targets.map((name) => [name, { ...list, events }])) };
-  const [router, eventAt] = [new Router(flow, targets, origin), JsonView.eachOf(events)];
-  for (let index = 0; index < events.length; index++)
-    router.take(eventAt(index), sourceOf(list, index), list.tables?.[index]);
+  const router = new Router(flow, targets, origin);
+  events.eachAsText((text, start, end, nth) =>
+    router.take(JsonView.within(text, start, end), sourceOf(list, nth), list.tables?.[nth]),
+  );
   return router.finish();
 }
 

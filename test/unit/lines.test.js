@@ -106,7 +106,7 @@ test("an event's dedupe key does not depend on its neighbours", () => {
   const shapes = ['{"id":1}', '{"id":"é"}', '{"a":{"id":2}}', '{"id":1,"id":3}', '{"id":{}}', '{}', '7', '["id"]'];
   const rule = { paths: [new JsonPath('$.id')] };
   const keysIn = (texts) => keysOf(pageOf(texts).events, rule, 'abcdef012345').bytes.toString('hex');
-  holds(fc.array(fc.constantFrom(...shapes)), (texts) => {
+  holds(fc.array(fc.constantFrom(...shapes), { maxLength: 250, size: 'max' }), (texts) => {
     assert.equal(keysIn(texts), texts.map((text) => keysIn([text])).join(''));
   });
 });

@@ -1,6 +1,6 @@
 // The dedupe key of an event: a hash of what its rule's paths find, or else of its content.
 import { hash } from 'node:crypto';
-import type { ByteText } from '../../json/byte-text.js';
+import { bytesOf, type ByteText } from '../../json/byte-text.js';
 import { scalarAt } from '../../json/field.js';
 import { leavesOf } from '../../json/leaves.js';
 import { Lines } from '../../json/lines.js';
@@ -16,39 +16,35 @@ export interface CompiledRule {
 }
 
 export function keysOf(events: Events, { paths, ignored }: CompiledRule, prefix: string): KeyList {
-  const [keys, idOf] = [KeyList.blank(prefix, events.length), idsIn(events, paths)];
-  for (let nth = 0; nth < events.length; nth++)
-    keys.setHash(nth, hash('sha256', idOf(nth) ?? contentOf(events.at(nth)!, ignored), 'binary'));
+  const keys = KeyList.blank(prefix, events.length);
+  const setKey = (nth: number, id?: string): void =>
+    keys.setHash(nth, hash('sha256', id ?? contentOf(events.at(nth)!, ignored), 'binary'));
+  if (paths.length === 0) for (let nth = 0; nth < events.length; nth++) setKey(nth);
+  else Lines.of(events).eachAsText(({ json }, start, end, nth) => setKey(nth, idOf(paths, json, start, end)));
   return keys;
 }
 
 /** Events of one page that have the same content and no id are as many events. Each after the first gets its count. */
 export function numberIdentical(keys: KeyList, events: Events, paths: JsonPath[]): KeyList {
-  const [counts, idOf] = [new KeyIndex(keys.length), idsIn(events, paths)];
+  const counts = new KeyIndex(keys.length);
   for (let nth = 0; nth < keys.length; nth++) {
     const earlier = counts.lastSeen(keys, nth);
     counts.add(keys, nth, earlier + 1);
-    if (earlier > 0 && idOf(nth) === undefined)
+    if (earlier > 0 && idOf(paths, events.at(nth)!.toString('latin1')) === undefined)
       keys.setHash(nth, hash('sha256', `${keys.hexOf(nth)} ${earlier}`, 'binary'));
   }
   return keys;
 }
 
-/** Gives what the paths find in an event, by its index. Nothing if one of them finds nothing. */
-function idsIn(events: Events, paths: JsonPath[]): (nth: number) => string | undefined {
-  const lines = Lines.of(events);
-  let json: ByteText | undefined;
-  return (nth) => {
-    let id: string | undefined;
-    for (const path of paths) {
-      json ??= lines.bytes.toString('latin1');
-      const quick = path.field && scalarAt(json, path.field, lines.startOf(nth), lines.ends[nth]);
-      const part = quick ?? allAt(lines.at(nth)!, path);
-      if (part === '' || part === 'null' || part === '""') return undefined;
-      id = id === undefined ? part : `${id}\n${part}`;
-    }
-    return id;
-  };
+/** What the paths find in the event between `start` and `end`. Nothing if one of them finds nothing. */
+function idOf(paths: JsonPath[], json: ByteText, start = 0, end = json.length): string | undefined {
+  let id: string | undefined;
+  for (const path of paths) {
+    const part = (path.field && scalarAt(json, path.field, start, end)) ?? allAt(bytesOf(json.slice(start, end)), path);
+    if (part === '' || part === 'null' || part === '""') return undefined;
+    id = id === undefined ? part : `${id}\n${part}`;
+  }
+  return id;
 }
 
 function contentOf(event: Buffer, ignored?: string[]): string | Buffer {
