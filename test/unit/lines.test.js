@@ -98,6 +98,15 @@ test('a bad record of a stream is in the same part however the bytes are cut', a
   }
 });
 
+test('a broken line hides none of the lines around it from the checks and the pager', async () => {
+  const body = Buffer.from(linesIn(['{"error":"an event"}', '{"next":"A"}', '{oops', '{"status":"ok"}']));
+  const response = HttpResponse.of({ method: 'GET', url: 'http://api.test/', headers: {} }, body);
+  const block = responseBlock.parse({ format: 'jsonl', successStatusJsonPath: '$.status', successStatusValue: 'ok' });
+  const { value: part } = await inParts(readResponse(block, response, DEFAULT_TRANSPORT, new Secrets())).next();
+  const token = new JsonPath('$.next').last(part.document)?.text;
+  assert.deepEqual([part.events.length, part.badRecords.length, token], [3, 1, 'A']);
+});
+
 test('the digest of a page is the one that stored positions hold', () => {
   assert.equal(digestPage(Lines.of(pageOf(numbered(0, 300)).events)), '300/sEy_2-O6FIkYUBKGQAcNtk0BYQI');
 });

@@ -72,7 +72,7 @@ async function* batchesOf(response: HttpResponse, maxBytes: number): AsyncGenera
         throw unreadable(response, 'Server-Sent Events', 'an event is larger than max_response_mb.');
     },
   });
-  const valuesAfter = (text: string): Required<Values> => {
+  const valuesAfter = (text: string): Required<Omit<Values, 'runs'>> => {
     parser.feed(text);
     const badRecords: BadRecord[] = [];
     const document = messages.splice(0).flatMap((data) => valuesIn(Buffer.from(data, 'latin1'), badRecords));

@@ -19,7 +19,11 @@ const LONGEST_INLINE_LINE = 16 * MEGABYTE;
 export interface Values {
   document: JsonNode[];
   badRecords?: BadRecord[];
+  /** Of a stream: the same, cut after each bad record, as `inParts` needs. */
+  runs?: Values[];
 }
+
+type LineRecord = JsonNode | BadRecord;
 
 /** Whether the body is long or slow, and begins with a whole value on a line of its own. */
 export async function isJsonLinesStream(response: HttpResponse): Promise<boolean> {
@@ -39,33 +43,37 @@ export async function* decodeJsonLines(
   let doubtful: { badRecords: BadRecord[]; failure?: Error } | undefined = { badRecords: [] };
   for await (const text of inWholeLines(response)) {
     const { records, error } = recordsByLine(text, mayTouch);
+    const { document, badRecords } = sorted(records);
     const failure = error && notJson(error, text, response, secrets);
     if (failure && isCutShort(text, mayTouch)) throw failure;
-    for (const piece of endingAtBadRecords(records, isUtf8(text))) {
-      if (doubtful && piece.document.length === 0) {
-        doubtful.failure ??= failure;
-        if (doubtful.badRecords.push(...piece.badRecords!) > MOST_BROKEN_FIRST_LINES) throw doubtful.failure!;
-        continue;
-      }
-      if (doubtful?.failure) yield { document: [], badRecords: doubtful.badRecords };
+    if (doubtful && document.length === 0) {
+      doubtful = { badRecords: doubtful.badRecords.concat(badRecords), failure: doubtful.failure ?? failure };
+      if (doubtful.badRecords.length > MOST_BROKEN_FIRST_LINES) break;
+    } else {
+      const all = doubtful ? [...doubtful.badRecords, ...records] : records;
+      yield { ...sorted(all), runs: [...endingAtBadRecords(all, isUtf8(text))] };
       doubtful = undefined;
-      yield piece;
     }
   }
   if (doubtful?.failure) throw doubtful.failure;
 }
 
-/** See `inParts`. A value with invalid text becomes a bad record later. */
-function* endingAtBadRecords(records: (JsonNode | BadRecord)[], isValidText: boolean): Generator<Values> {
-  let document: JsonNode[] = [];
-  for (const record of records) {
-    const isValue = record instanceof JsonNode;
-    if (isValue) document.push(record);
-    if (isValue && (isValidText || isUtf8(record.line))) continue;
-    yield { document, badRecords: isValue ? [] : [record] };
-    document = [];
+/** A value with invalid text becomes a bad record later. */
+function* endingAtBadRecords(records: LineRecord[], isValidText: boolean): Generator<Values> {
+  for (let [from, to] = [0, 1]; to <= records.length; to++) {
+    const last = records[to - 1]!;
+    const isGood = last instanceof JsonNode && (isValidText || isUtf8(last.line));
+    if (isGood && to < records.length) continue;
+    yield sorted(records.slice(from, to));
+    from = to;
   }
-  if (document.length > 0) yield { document, badRecords: [] };
+}
+
+function sorted(records: LineRecord[]): { document: JsonNode[]; badRecords: BadRecord[] } {
+  return {
+    document: records.filter((record) => record instanceof JsonNode),
+    badRecords: records.filter((record): record is BadRecord => !(record instanceof JsonNode)),
+  };
 }
 
 /** The values of a body that is declared as JSON. If it is none: its lines, provided that most are whole values. */
@@ -74,19 +82,17 @@ export async function decodeJsonOrLines(response: HttpResponse, secrets: Secrets
   try {
     return { document: parseBody(text, response, secrets, mayTouch) };
   } catch (error) {
-    const { records } = recordsByLine(text, mayTouch);
-    const document = records.filter((record) => record instanceof JsonNode);
-    const badRecords = records.filter((record): record is BadRecord => !(record instanceof JsonNode));
+    const { document, badRecords } = sorted(recordsByLine(text, mayTouch).records);
     if (document.length > badRecords.length && !isCutShort(text, mayTouch)) return { document, badRecords };
     throw error;
   }
 }
 
 /** Among broken lines only an object or a list that begins its line counts, as anything else may be a piece of one. */
-function recordsByLine(text: Buffer, mayTouch: boolean): { records: (JsonNode | BadRecord)[]; error?: JsonError } {
+function recordsByLine(text: Buffer, mayTouch: boolean): { records: LineRecord[]; error?: JsonError } {
   const whole = parsed(text, mayTouch);
   if (!(whole instanceof JsonError)) return { records: whole };
-  const records: (JsonNode | BadRecord)[] = [];
+  const records: LineRecord[] = [];
   // As Latin-1, each byte survives the splitting.
   for (const written of text.toString('latin1').split(/\r?\n/)) {
     if (written.trim() === '') continue;

@@ -83,14 +83,18 @@ export async function* readResponse(
   const expected = expectedOf(block);
   /** The first values of the response, for as long as it has given no event. */
   let eventless: JsonNode[] | undefined = [];
-  for await (const { document, badRecords } of valuesIn(block, response, transport, secrets)) {
+  for await (const values of valuesIn(block, response, transport, secrets)) {
+    const { document, runs = [values] } = values;
     if (document.length > 0) checkResponse(document, checks, secrets);
     const mayBeReport = block.format === 'json' || (block.format === 'jsonl' && eventless?.length === 0);
     if (mayBeReport && !isEventStream(response)) checkForError(document, expected, response, secrets);
     eventless?.push(...document.slice(0, MOST_EVENTLESS - eventless.length));
-    for (const piece of inPieces({ document, badRecords }, eventsIn(block, document))) {
-      if (piece.events.length > 0 || (piece.badRecords?.length ?? 0) > (badRecords?.length ?? 0)) eventless = undefined;
-      yield piece;
+    for (const { document: own, badRecords } of runs) {
+      for (const piece of inPieces({ document, badRecords }, eventsIn(block, own))) {
+        if (piece.events.length > 0 || (piece.badRecords?.length ?? 0) > (badRecords?.length ?? 0))
+          eventless = undefined;
+        yield piece;
+      }
     }
   }
   if (eventless) checkEmptyPage(eventless, expected, response, secrets);
