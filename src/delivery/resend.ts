@@ -140,12 +140,11 @@ class LetterFeed implements Feed {
   /** A row that a target refused has passed its pipelines already. */
   async share(record: LogRecord, signal: AbortSignal): Promise<Share> {
     const letters = this.#letters.get(record)!;
-    const [events, tables] = [letters.map(({ event }) => event), letters.map(({ table }) => table)];
-    const body = { events: Lines.of(events), place: '' };
+    const [events, tables] = [Lines.of(letters.map(({ event }) => event)), letters.map(({ table }) => table)];
+    const body = { events, place: '' };
     const names = letters.map(({ id, stream, madeAt }) => `dead letter ${stream} ${id} ${madeAt}`);
     const times = letters.map(({ eventTime }) => eventTime);
-    if (letters[0]!.stage !== 'pipeline')
-      return { record, body, list: { events: body.events, tables }, failed: [], times, names };
+    if (letters[0]!.stage !== 'pipeline') return { record, body, list: { events, tables }, failed: [], times, names };
     const share = await shareOf({ record, body, tables }, this.config, this.selection.target, signal);
     return {
       ...share,

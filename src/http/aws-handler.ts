@@ -1,5 +1,6 @@
 // Sends the AWS SDK's requests with Pollard's own client, so that proxies, certificates and limits are alike everywhere.
 import { Readable } from 'node:stream';
+import { asBuffer } from '../json/byte-text.js';
 import { transmit, type Transport } from './client.js';
 
 interface SignedRequest {
@@ -49,5 +50,5 @@ export function awsHandler(transport: Transport): AwsHandler {
 
 /** The SDK's JSON bodies pose as strings, and print a warning when `Buffer.from` asks for their value. */
 function bytesOf(body: Uint8Array | string): Buffer {
-  return typeof body === 'string' ? Buffer.from(body) : Buffer.from(body.buffer, body.byteOffset, body.byteLength);
+  return typeof body === 'string' ? Buffer.from(body) : asBuffer(body);
 }

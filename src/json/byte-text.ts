@@ -29,3 +29,8 @@ export function unescaped(content: ByteText): string {
   const text = fromByteText(content);
   return text.includes('\\') ? (JSON.parse(`"${text}"`) as string) : text;
 }
+
+/** The same memory. A buffer from another thread, for one, arrives as a plain array of bytes. */
+export function asBuffer({ buffer, byteOffset, length }: Uint8Array): Buffer {
+  return Buffer.from(buffer, byteOffset, length);
+}

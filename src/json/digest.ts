@@ -7,7 +7,6 @@ const NO_NONCE = Buffer.alloc(12);
 
 /** Tells whether two lists hold the same events. */
 export function digestEvents(events: Events): string {
-  if (events.length === 1) return `1:${hash('sha1', events.at(0)!, 'base64url')}`;
   const sha = createHash('sha1');
   for (const event of events) sha.update(event);
   return `${events.length}:${sha.digest('base64url')}`;

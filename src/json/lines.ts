@@ -1,7 +1,7 @@
 // Events as one buffer, with a line for each. A page keeps this form from the decoder to the log, the threads and the
 // target, since a buffer for each event costs more to make, copy and collect than all of its bytes do.
 import type { Events } from '../model/page.js';
-import type { ByteText } from './byte-text.js';
+import { asBuffer, type ByteText } from './byte-text.js';
 import { wordsOf } from './scan.js';
 
 const LINE_FEED = 0x0a;
@@ -43,7 +43,7 @@ export class Lines implements Events {
   }
 
   static received({ bytes, ends }: SentLines): Lines {
-    return new Lines(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length), ends);
+    return new Lines(asBuffer(bytes), ends);
   }
 
   static concat(lists: Events[]): Lines {

@@ -9,10 +9,11 @@ import type { TaskOf } from '../jobs/schema.js';
 import { Spool } from '../jobs/spool.js';
 import type { Outcome } from '../jobs/task.js';
 import { transform } from '../jobs/transform.js';
+import { asBuffer } from '../json/byte-text.js';
 import { parseJson, printJson } from '../json/value.js';
 import type { Secrets } from '../model/secrets.js';
 import { Scope } from '../schema/scope.js';
-import { asBuffer, type ReadTask, type TaskOrder, type TaskServices } from './protocol.js';
+import type { ReadTask, TaskOrder, TaskServices } from './protocol.js';
 
 export async function runTask(
   { config, dataDir, values: copied, order }: ReadTask,

@@ -79,11 +79,6 @@ export interface TaskServices extends Pick<RecordContext, 'report'> {
   decryptBytes(encrypted: string): Promise<Uint8Array>;
 }
 
-/** A buffer arrives as a plain array of bytes. */
-export function asBuffer({ buffer, byteOffset, length }: Uint8Array): Buffer {
-  return Buffer.from(buffer, byteOffset, length);
-}
-
 interface Message {
   e?: unknown;
 }

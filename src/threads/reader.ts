@@ -5,12 +5,12 @@ import { compileAlone, type Device, type DeviceConfig } from '../config/device.j
 import { credentialName } from '../http/auth/tokens.js';
 import type { Grant, HttpContext } from '../http/context.js';
 import { HttpResponse } from '../http/response.js';
+import { asBuffer } from '../json/byte-text.js';
 import { Lines } from '../json/lines.js';
 import { parseJson, printJson } from '../json/value.js';
 import type { Page } from '../model/page.js';
 import { Secrets } from '../model/secrets.js';
 import {
-  asBuffer,
   connect,
   type Answer,
   type Order,

@@ -6,11 +6,12 @@ import type { Grant, HttpContext } from '../http/context.js';
 import { HttpResponse } from '../http/response.js';
 import type { RecordContext } from '../jobs/records.js';
 import type { Outcome } from '../jobs/task.js';
+import { asBuffer } from '../json/byte-text.js';
 import { Lines } from '../json/lines.js';
 import { parseJson, printJson } from '../json/value.js';
 import type { Page, Position } from '../model/page.js';
 import { SECOND } from '../model/window.js';
-import { asBuffer, connect, type Reader, type ReadTask, type Services, type TaskServices } from './protocol.js';
+import { connect, type Reader, type ReadTask, type Services, type TaskServices } from './protocol.js';
 
 /** A little more than a request in flight, or a hook, gets after a stop. */
 const STOP_GRACE_MS = 4 * SECOND;

@@ -43,15 +43,15 @@ export async function* decodeJsonLines(
   let doubtful: { badRecords: BadRecord[]; failure?: Error } | undefined = { badRecords: [] };
   for await (const text of inWholeLines(response)) {
     const { records, error } = recordsByLine(text, mayTouch);
-    const { document, badRecords } = sorted(records);
+    const all: LineRecord[] = doubtful ? [...doubtful.badRecords, ...records] : records;
+    const { document, badRecords } = sorted(all);
     const failure = error && notJson(error, text, response, secrets);
     if (failure && isCutShort(text, mayTouch)) throw failure;
     if (doubtful && document.length === 0) {
-      doubtful = { badRecords: doubtful.badRecords.concat(badRecords), failure: doubtful.failure ?? failure };
+      doubtful = { badRecords, failure: doubtful.failure ?? failure };
       if (doubtful.badRecords.length > MOST_BROKEN_FIRST_LINES) break;
     } else {
-      const all = doubtful ? [...doubtful.badRecords, ...records] : records;
-      yield { ...sorted(all), runs: [...endingAtBadRecords(all, isUtf8(text))] };
+      yield { document, badRecords, runs: [...endingAtBadRecords(all, isUtf8(text))] };
       doubtful = undefined;
     }
   }
