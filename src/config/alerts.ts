@@ -1,7 +1,7 @@
 // The `alerts` section. Its references resolve on the worker that sends, as those of a device do.
 import { z } from 'zod';
 import { Secrets } from '../model/secrets.js';
-import { headers, httpUrl, name } from '../schema/fields.js';
+import { headers, httpUrl, name, requiredText } from '../schema/fields.js';
 import { parse } from '../schema/parse.js';
 import { Scope } from '../schema/scope.js';
 import { lookUp } from '../schema/spelling.js';
@@ -25,12 +25,7 @@ const properties = z.strictObject({
 
 const pagerDuty = properties.extend({
   url: httpUrl.default('https://events.pagerduty.com/v2/enqueue'),
-  routing_key: z
-    .string()
-    .trim()
-    .min(1)
-    .meta({ aliases: ['integration_key'] })
-    .describe('The integration key of the service.'),
+  routing_key: requiredText.meta({ aliases: ['integration_key'] }).describe('The integration key of the service.'),
   severity: z.enum(['critical', 'error', 'warning', 'info']).default('error'),
 });
 

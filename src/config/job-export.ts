@@ -1,7 +1,7 @@
 // The part of a config file that bears a tag, in a form that can be shared.
 import { isObject, mapStrings, mapValues, parseContainer, textOf } from '../json/value.js';
 import { isSecretName, MASK } from '../model/secrets.js';
-import { folded, lookUp } from '../schema/spelling.js';
+import { folded, listAt, lookUp } from '../schema/spelling.js';
 import type { JobSections } from './jobs.js';
 
 const HARMLESS_HEADER = /^(accept|content-type|user-agent)/i;
@@ -19,7 +19,6 @@ const ASSIGNMENT = /(\b([\w-]+)['"]?\s*[=:]\s*['"])([^'"\n]+)(?=['"])/g;
 
 /** What has one of the tags, and the tasks and data sources that it needs. With no tag, everything. */
 export function exportJobs(file: unknown, tags: string[]): JobSections {
-  const listAt = (owner: unknown, key: string): unknown[] => [lookUp(owner, key) ?? []].flat();
   const textsAt = (owner: unknown, key: string): string[] => listAt(owner, key).map((item) => textOf(item).trim());
   const select = (section: keyof JobSections, users: unknown[], by: string): unknown[] => {
     const needed = new Set(users.flatMap((user) => textsAt(user, by)));

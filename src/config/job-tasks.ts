@@ -15,7 +15,7 @@ import { messageOf } from '../model/failure.js';
 import type { TaskPlan } from '../model/job.js';
 import { parse } from '../schema/parse.js';
 import type { Scope } from '../schema/scope.js';
-import { folded, lookUp, notKnown } from '../schema/spelling.js';
+import { folded, lookUp, notKnown, textAt } from '../schema/spelling.js';
 import type { CompiledShared, SharedConfig } from './device.js';
 import { readText } from '../schema/text-file.js';
 
@@ -148,9 +148,7 @@ function settlePurge(task: TaskOf<'purge'>, declared: Declared, scope: Scope): T
 
 /** By name, and also of those that have errors of their own. */
 function targetTypes({ shared: { targets } }: Declared): Map<string, string> {
-  return new Map(
-    targets.map((target) => [textOf(lookUp(target, 'name')).trim(), folded(textOf(lookUp(target, 'type')))]),
-  );
+  return new Map(targets.map((target) => [textAt(target, 'name'), folded(textAt(target, 'type'))]));
 }
 
 function hasTarget(name: string, declared: Declared, scope: Scope): true | undefined {

@@ -5,7 +5,7 @@ import { isObject, printJson, textOf, type JsonObject } from '../json/value.js';
 import type { Cron } from '../model/job.js';
 import { parse } from '../schema/parse.js';
 import type { Scope } from '../schema/scope.js';
-import { folded, lookUp, notKnown } from '../schema/spelling.js';
+import { folded, lookUp, notKnown, textAt } from '../schema/spelling.js';
 import type { CompiledShared, SharedConfig } from './device.js';
 import { compileDataSource, settleTask, variablesOf, type Declared, type TaskConfig } from './job-tasks.js';
 
@@ -74,7 +74,7 @@ function entriesOf(sections: JobSections, section: keyof JobSections, root: Scop
   const [kind, id] = [section.slice(0, -1), section === 'jobs' ? 'key' : 'name'];
   const entries = new Map<string, Entry>();
   for (const [index, written] of sections[section].entries()) {
-    const name = textOf(lookUp(written, id) ?? '').trim();
+    const name = textAt(written, id);
     const scope = name ? root.at(section, index).about(kind, name) : root.at(section, index);
     if (!name || !isObject(written)) scope.at(id).error('is missing.');
     else if (entries.has(name)) scope.at(id).error(`is also the ${id} of another ${kind}.`);

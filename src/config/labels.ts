@@ -4,7 +4,7 @@ import type { Routing } from '../delivery/routing.js';
 import { mapStrings, textOf, type JsonObject } from '../json/value.js';
 import { isSecretName } from '../model/secrets.js';
 import type { Scope } from '../schema/scope.js';
-import { folded, lettersOf, lookUp, notKnown } from '../schema/spelling.js';
+import { folded, lettersOf, lookUp, notKnown, textAt } from '../schema/spelling.js';
 import { referencesIn } from './reference-syntax.js';
 
 export type Labels = Record<string, string>;
@@ -82,7 +82,7 @@ export function checkTargetLabels(
   for (const target of uses?.targets.map((index) => shared.targets[index]) ?? []) {
     if (lookUp(target, 'status') === false) continue;
     const owner = `the target "${textOf(lookUp(target, 'name'))}"`;
-    const isFile = folded(textOf(lookUp(target, 'type'))) === 'file';
+    const isFile = folded(textAt(target, 'type')) === 'file';
     mentionsIn(lookUp(target, 'properties'), (name = '') => {
       const value = lookUp(labels, name) as string | undefined;
       if (value === undefined) scope.error(`has no label "${name}", which ${owner} needs. Give it one.`);

@@ -1,7 +1,7 @@
 // A device carries only the targets, routes, pipelines and stores that it uses.
-import { mapStrings, printJson, textOf } from '../json/value.js';
+import { mapStrings, printJson, type JsonObject } from '../json/value.js';
 import { Scope } from '../schema/scope.js';
-import { lookUp } from '../schema/spelling.js';
+import { textAt, withoutKeys } from '../schema/spelling.js';
 import type { Device, DeviceConfig, SharedConfig } from './device.js';
 import { withAnyNames } from './late-references.js';
 import { withOwnReferences } from './own-references.js';
@@ -20,7 +20,7 @@ export function spareOf({ pipelines, credentials }: SharedConfig): DeviceConfig[
 /** For a save: with the spare stores, and the spare pipelines that it names. */
 export function withSpareSections(config: DeviceConfig): DeviceConfig {
   const { shared, spare = { pipelines: [], credentials: [] }, entry } = config;
-  const nameOf = (written: unknown): string => textOf(lookUp(written, 'name')).trim();
+  const nameOf = (written: unknown): string => textAt(written, 'name');
   const pipelines = [...shared.pipelines];
   for (let isGrown = true; isGrown;) {
     const mentions = printJson([entry.pipelines, pipelines]);
@@ -48,16 +48,12 @@ export function withOwnSections(
   const { targets = [], routes = [], pipelines = [] } = device?.routing.uses ?? {};
   const own = {
     targets: targets.flatMap((index) => shared.targets[index] ?? []),
-    routes: routes.map((index) => withoutDevices(shared.routes[index] as object)),
+    // Each route has been found to take this device. Its lists may name many others.
+    routes: routes.map((index) => withoutKeys(shared.routes[index] as JsonObject, ['devices', 'tenants'])),
     pipelines: pipelines.map((index) => shared.pipelines[index]),
   };
   const credentials = storesFor([entry.properties, own.targets, own.pipelines], shared);
   return { ...config, shared: { ...own, credentials, baseDir: shared.baseDir, eventLog: shared.eventLog }, spare };
-}
-
-/** The route has been found to take this device. Its lists may name many others. */
-function withoutDevices(route: object): object {
-  return Object.fromEntries(Object.entries(route).filter(([key]) => !/^(devices|tenants)$/i.test(key.trim())));
 }
 
 function storesFor(written: unknown, { credentials }: SharedConfig): SharedConfig['credentials'] {

@@ -2,7 +2,7 @@
 import { textOf, type JsonObject } from '../json/value.js';
 import { MASK } from '../model/secrets.js';
 import type { Scope } from '../schema/scope.js';
-import { folded, lookUp } from '../schema/spelling.js';
+import { folded, lookUp, withoutKeys } from '../schema/spelling.js';
 import { NAMED_CREDENTIALS, type Credentials } from '../sources/credentials.js';
 import { DEVICE_TYPES } from '../sources/index.js';
 import type { DeviceType } from '../sources/source.js';
@@ -57,9 +57,7 @@ export async function withStoredSecrets(
   );
   const carried = kept.filter((key) => !isBlank(stored.entry.properties[key]));
   const restored = await withStoredLiterals(stored.entry, saved, scope, (place) => carried.push(place));
-  const given = Object.entries(restored).filter(
-    ([key]) => !isCleared(key) && !kept.some((name) => folded(name) === folded(key)),
-  );
+  const given = Object.entries(withoutKeys(restored, [...cleared, ...kept]));
   const properties = Object.fromEntries([...given, ...kept.map((key) => [key, stored.entry.properties[key]] as const)]);
   const moved = newAddresses(stored.entry.properties, properties);
   if (moved.length > 0 && carried.length > 0)

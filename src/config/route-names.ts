@@ -1,11 +1,10 @@
 // A route that names nothing takes nothing, and the events that were meant for it go elsewhere or nowhere.
 import { routeEntry } from '../delivery/entries.js';
-import { textOf } from '../json/value.js';
 import { deviceOfTenant } from '../model/ids.js';
 import { globMatcher } from '../model/glob.js';
 import { parse } from '../schema/parse.js';
 import { Scope } from '../schema/scope.js';
-import { lookUp, nearest } from '../schema/spelling.js';
+import { nearest, textAt } from '../schema/spelling.js';
 import type { LoadedDevice } from './device.js';
 
 const COMPARISON = /\b_ingest\.(device|tenant|connector)\s*(?:[=!]=\s*('[^'\\]*'|"[^"\\]*")|in\s*(\[[^\]]*\]))/g;
@@ -40,7 +39,7 @@ export function checkRouteNames(routes: unknown[], devices: LoadedDevice[], root
       if (!senders.some(({ names, tenant }) => tenant !== undefined && isTenant(tenant) && names.flat().some(isDevice)))
         scope.warn('takes no events, because none of its devices has one of its tenants.');
     }
-    for (const [, kind, one, list] of textOf(lookUp(written, 'if') ?? '').matchAll(COMPARISON)) {
+    for (const [, kind, one, list] of textAt(written, 'if').matchAll(COMPARISON)) {
       for (const [quoted] of (one ?? list!).matchAll(/'[^']*'|"[^"]*"/g))
         if (quoted.length > 2) isKnown(kind as keyof typeof known, quoted.slice(1, -1), scope.at('if'));
     }

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { isObject } from '../json/value.js';
 import { messageOf } from '../model/failure.js';
+import { requiredText } from '../schema/fields.js';
 import { parse } from '../schema/parse.js';
 import { Scope } from '../schema/scope.js';
 import { duration, size } from '../schema/size.js';
@@ -27,7 +28,7 @@ const sections = z.strictObject({
 });
 
 export const include = z
-  .array(z.string().trim().min(1))
+  .array(requiredText)
   .default([])
   .describe("Further config files, or folders of .yaml files. Their sections are added to this one's.");
 

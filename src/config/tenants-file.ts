@@ -1,7 +1,7 @@
 // A list of tenants as a spreadsheet saves it: a row for each, a `name` column, and a column for each property or label.
-import { isObject, textOf, withValueAt } from '../json/value.js';
+import { isObject, withValueAt } from '../json/value.js';
 import type { Scope } from '../schema/scope.js';
-import { folded, lookUp } from '../schema/spelling.js';
+import { folded, lookUp, textAt } from '../schema/spelling.js';
 import { BrokenSheet, readSheet, ROUNDED, type SheetRow } from '../schema/text-file.js';
 import { settings } from '../sources/settings.js';
 import type { LabelUse } from './labels.js';
@@ -129,7 +129,7 @@ function entryOf(
     else entry = withValueAt(entry, path, valueOf(cell, path));
     if (kind === 'properties' && labels.isNamed(name)) entry = withValueAt(entry, ['labels', name], cell);
   }
-  const isParked = folded(textOf(lookUp(entry, 'status') ?? '')) === 'false';
+  const isParked = folded(textAt(entry, 'status')) === 'false';
   for (const [index, { path }] of columns.entries()) {
     if (cells[index] !== '' || isParked || path[0] !== 'properties' || !isDevicesOwn(properties, path.slice(1)))
       continue;

@@ -1,13 +1,13 @@
 // An entry of `devices` stands for one device, or for one for each of its tenants.
 import { hash } from 'node:crypto';
 import { z } from 'zod';
-import { isObject, textOf, type JsonObject, type Key } from '../json/value.js';
+import { isObject, type JsonObject, type Key } from '../json/value.js';
 import { messageOf } from '../model/failure.js';
 import { tenantDeviceOf } from '../model/ids.js';
-import { name } from '../schema/fields.js';
+import { name, requiredText } from '../schema/fields.js';
 import { parse } from '../schema/parse.js';
 import type { Scope } from '../schema/scope.js';
-import { folded, lookUp } from '../schema/spelling.js';
+import { folded, lookUp, textAt } from '../schema/spelling.js';
 import { DEVICE_TYPES } from '../sources/index.js';
 import { deviceEntry, quotaEntry, type DeviceEntry } from './device.js';
 import type { Labels } from './labels.js';
@@ -37,10 +37,7 @@ export const writtenDevice = deviceEntry.extend({
   id: deviceEntry.shape.id.optional(),
   labels: labels.describe('Texts that targets, routes, pipelines and references find under _ingest.labels.'),
   tenants: z.array(tenantEntry).optional().describe('Each is a device of its own, named device@tenant.'),
-  tenants_file: z
-    .string()
-    .trim()
-    .min(1)
+  tenants_file: requiredText
     .optional()
     .describe('A CSV file: a row for each tenant, a column for each property or label.'),
 });
@@ -89,7 +86,7 @@ export async function declaredBy(
     .filter((path) => isDevicesOwn(device.properties, path));
   return all.flatMap(({ entry, row }, index) => {
     if (scope.isFull) return [];
-    const given = textOf(lookUp(entry, 'name') ?? '').trim();
+    const given = textAt(entry, 'name');
     const listed = place.at('tenants', index).about('device', given ? tenantDeviceOf(device.name, given) : device.name);
     const own = row ? listed.locatedBy(() => ({ file: row.file, line: row.line })) : listed;
     const problemsBefore = scope.problems.length;

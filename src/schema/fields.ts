@@ -20,6 +20,8 @@ export const jsonPath = textAs((text) => new JsonPath(text));
 /** A path that counts as absent when it is empty. */
 export const optionalJsonPath = textAs((text) => (text.trim() === '' ? undefined : new JsonPath(text))).optional();
 
+export const requiredText = z.string().trim().min(1);
+
 /** Text that counts as absent when it is empty. */
 export const optionalText = z
   .string()
@@ -30,7 +32,9 @@ export function isHttpUrl(text: string): boolean {
   return /^https?:\/\/[^/]/i.test(text) && URL.canParse(text);
 }
 
-export const httpUrl = z.string().trim().refine(isHttpUrl, 'must be a URL that starts with https:// or http://.');
+export const NOT_A_URL = 'must be a URL that starts with https:// or http://.';
+
+export const httpUrl = z.string().trim().refine(isHttpUrl, NOT_A_URL);
 
 export const headerName = z
   .string()
@@ -45,9 +49,4 @@ export const headerValue = z
 export const headers = z.record(headerName, headerValue).default({});
 
 /** A name that is also part of a selector, a workflow id and a folder. */
-export const name = z
-  .string()
-  .trim()
-  .min(1)
-  .max(200)
-  .regex(/^[^/]*$/, 'must not hold a "/".');
+export const name = requiredText.max(200).regex(/^[^/]*$/, 'must not hold a "/".');

@@ -1,5 +1,5 @@
 import { distance } from 'fastest-levenshtein';
-import { isObject } from '../json/value.js';
+import { isObject, textOf } from '../json/value.js';
 
 /** The form in which two spellings of a key or a name are equal. */
 export function folded(text: string): string {
@@ -16,6 +16,22 @@ export function lookUp(object: unknown, key: string): unknown {
   if (!isObject(object)) return undefined;
   if (Object.hasOwn(object, key)) return object[key];
   return Object.entries(object).find(([other]) => folded(other) === folded(key))?.[1];
+}
+
+/** That value as trimmed text, which is empty if there is none. */
+export function textAt(object: unknown, key: string): string {
+  return textOf(lookUp(object, key) ?? '').trim();
+}
+
+/** That value as a list. A single value is a list of one. */
+export function listAt(object: unknown, key: string): unknown[] {
+  return [lookUp(object, key) ?? []].flat();
+}
+
+/** A copy without the `keys`, however either is spelled. */
+export function withoutKeys<Value>(object: Record<string, Value>, keys: string[]): Record<string, Value> {
+  const unwanted = keys.map(folded);
+  return Object.fromEntries(Object.entries(object).filter(([key]) => !unwanted.includes(folded(key))));
 }
 
 /** The known word that `word` is probably a misspelling of. */

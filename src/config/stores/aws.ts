@@ -3,18 +3,19 @@ import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
 import { awsHandler } from '../../http/aws-handler.js';
 import { messageOf } from '../../model/failure.js';
-import { cacheTtl, rootOf, text, TRANSPORT, Withheld, type ReadSecret, type StoreType } from './store.js';
+import { requiredText } from '../../schema/fields.js';
+import { cacheTtl, rootOf, TRANSPORT, Withheld, type ReadSecret, type StoreType } from './store.js';
 
 /** Errors that concern one secret, while the store works. */
 const DENIALS = /^(AccessDenied|DecryptionFailure|InvalidRequest|InvalidParameter|Validation)/;
 
 const properties = z
   .strictObject({
-    region: text.optional().describe("By default, what the SDK's own settings say, such as AWS_REGION."),
-    access_key_id: text.optional().describe("Without keys, the SDK's chain of credentials is used."),
-    secret_access_key: text.optional(),
-    session_token: text.optional(),
-    endpoint: text.optional().describe('A VPC endpoint, or another server that speaks the protocol.'),
+    region: requiredText.optional().describe("By default, what the SDK's own settings say, such as AWS_REGION."),
+    access_key_id: requiredText.optional().describe("Without keys, the SDK's chain of credentials is used."),
+    secret_access_key: requiredText.optional(),
+    session_token: requiredText.optional(),
+    endpoint: requiredText.optional().describe('A VPC endpoint, or another server that speaks the protocol.'),
     cache_ttl: cacheTtl,
   })
   .refine(

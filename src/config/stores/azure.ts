@@ -4,7 +4,8 @@ import { oauth2 } from '../../http/auth/oauth2.js';
 import { exchange } from '../../http/endpoint.js';
 import { originOf } from '../../http/request.js';
 import { parseContainer, textOf, valueAt } from '../../json/value.js';
-import { cacheTtl, credentialIn, inPath, oneOf, rootOf, text, TRANSPORT, Withheld, type StoreType } from './store.js';
+import { requiredText } from '../../schema/fields.js';
+import { cacheTtl, credentialIn, inPath, oneOf, rootOf, TRANSPORT, Withheld, type StoreType } from './store.js';
 
 const PUBLIC_CLOUD = { authority: 'https://login.microsoftonline.com', scope: 'https://vault.azure.net/.default' };
 /** By the domain of their vaults. */
@@ -18,14 +19,14 @@ const OTHER_CLOUDS: Partial<Record<string, typeof PUBLIC_CLOUD>> = {
 
 const properties = z
   .strictObject({
-    vault_url: text
+    vault_url: requiredText
       .meta({ aliases: ['url', 'address', 'vault_uri', 'endpoint'] })
       .describe('Such as https://example.vault.azure.net.'),
-    tenant_id: text,
-    client_id: text,
-    client_secret: text.optional(),
-    client_secret_file: text.optional(),
-    authority: text.optional().describe("The login host. By default, that of the vault's cloud."),
+    tenant_id: requiredText,
+    client_id: requiredText,
+    client_secret: requiredText.optional(),
+    client_secret_file: requiredText.optional(),
+    authority: requiredText.optional().describe("The login host. By default, that of the vault's cloud."),
     cache_ttl: cacheTtl,
   })
   .refine(...oneOf('client_secret', 'client_secret_file'));

@@ -5,13 +5,13 @@ import { exchange } from '../../http/endpoint.js';
 import { originOf, withJsonBody, type HttpRequest } from '../../http/request.js';
 import { isObject, parseContainer, textOf, valueAt } from '../../json/value.js';
 import { HOUR, MINUTE, SECOND } from '../../model/window.js';
+import { requiredText } from '../../schema/fields.js';
 import {
   cacheTtl,
   credentialIn,
   inPath,
   oneOf,
   rootOf,
-  text,
   transportWith,
   Withheld,
   type StoreSite,
@@ -29,15 +29,15 @@ const LONGEST_REFUSED_MS = 4 * HOUR;
 
 const properties = z
   .strictObject({
-    address: text.meta({ aliases: ['url'] }).describe('The server, such as https://vault.example.com:8200.'),
-    token: text.optional(),
-    token_file: text.optional().describe("A file that holds the token, such as Vault Agent's sink."),
-    role_id: text.optional().describe('Logs in with AppRole.'),
-    secret_id: text.optional(),
-    secret_id_file: text.optional(),
-    approle_mount: text.default('approle'),
-    mount: text.default('secret').describe('Where the KV engine, version 2, is mounted.'),
-    namespace: text.optional(),
+    address: requiredText.meta({ aliases: ['url'] }).describe('The server, such as https://vault.example.com:8200.'),
+    token: requiredText.optional(),
+    token_file: requiredText.optional().describe("A file that holds the token, such as Vault Agent's sink."),
+    role_id: requiredText.optional().describe('Logs in with AppRole.'),
+    secret_id: requiredText.optional(),
+    secret_id_file: requiredText.optional(),
+    approle_mount: requiredText.default('approle'),
+    mount: requiredText.default('secret').describe('Where the KV engine, version 2, is mounted.'),
+    namespace: requiredText.optional(),
     tls: z.looseObject({}).optional().describe('A private authority or a client certificate, as a target takes them.'),
     cache_ttl: cacheTtl,
   })

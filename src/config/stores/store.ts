@@ -13,8 +13,6 @@ import { readText } from '../../schema/text-file.js';
 
 export const TRANSPORT: Transport = { timeoutMs: 10 * SECOND, maxBytes: 2 * MEGABYTE, insecure: false };
 
-export const text = z.string().trim().min(1);
-
 export const cacheTtl = z.number().min(1).default(300).describe('Seconds until a value is read again.');
 
 /** A secret that the store does not have, or will not give. Any other error means that the store is down. */

@@ -1,12 +1,12 @@
 // One poller of a connector file becomes a connector: a schedule, and a source that reads a window.
 import type { z } from 'zod';
 import { fingerprint } from '../../json/digest.js';
-import { isObject, printJson, withSortedKeys } from '../../json/value.js';
+import { isObject, printJson, withSortedKeys, type JsonObject } from '../../json/value.js';
 import { DEFAULT_RETRY } from '../../model/polling/retry.js';
 import { MINUTE, SECOND, startOfUnit, type Resolution } from '../../model/window.js';
 import { parse } from '../../schema/parse.js';
 import { Scope } from '../../schema/scope.js';
-import { folded, lookUp } from '../../schema/spelling.js';
+import { folded, lookUp, withoutKeys } from '../../schema/spelling.js';
 import { inZone } from '../../time/zoned-format.js';
 import { DEFAULT_INTERVAL_MS, endpointName, scheduled, type OwnSchedule } from '../settings.js';
 import type { Connector, DeviceInput } from '../source.js';
@@ -54,8 +54,8 @@ export interface DeviceParts {
   secretNames?: string[];
 }
 
-export function polledPart(properties: object): object {
-  return Object.fromEntries(Object.entries(properties).filter(([key]) => !NOT_POLLED.includes(folded(key))));
+export function polledPart(properties: JsonObject): JsonObject {
+  return withoutKeys(properties, NOT_POLLED);
 }
 
 type Compile = (poller: Overridden, parts: DeviceParts, properties: unknown) => Omit<Connector, 'name'> | undefined;
@@ -153,7 +153,7 @@ function identityOf({ request, paging }: Step, auth: AuthBlock): string {
 
 /** From the file as it is written, since an expression such as `newGuid()` gives another value each time. */
 function requestOf(
-  properties: object,
+  properties: JsonObject,
   placeholders: Placeholders,
   secretNames: string[],
   startsEarly: boolean,

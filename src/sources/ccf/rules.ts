@@ -9,7 +9,7 @@ import { TYPE_NAMES } from '../../kql/values/value.js';
 import { messageOf } from '../../model/failure.js';
 import { optionalText } from '../../schema/fields.js';
 import { Scope } from '../../schema/scope.js';
-import { folded, lookUp, notKnown } from '../../schema/spelling.js';
+import { folded, lookUp, notKnown, textAt } from '../../schema/spelling.js';
 import type { DeviceInput } from '../source.js';
 import { streamOf } from './connector.js';
 import { isExpression } from './file/arm/parse.js';
@@ -56,7 +56,7 @@ export function readRules(device: DeviceInput, pollers: Poller[], placeholders: 
     else if (name !== undefined && isBuiltIn(name)) unshaped.push(tableOnly(poller, name, placeholders));
     else document?.scope.error(noStream(poller.name, name, known));
   }
-  const geoPath = textOf(lookUp(device.properties, 'geoip_file') ?? '').trim();
+  const geoPath = textAt(device.properties, 'geoip_file');
   const geoFile = geoPath === '' ? undefined : resolvePath(device.baseDir, geoPath);
   const shaped = Array.from(senders, ([stream, own]) => ({
     connectors: own.map(({ name }) => name),

@@ -3,7 +3,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { z } from 'zod';
 import { fingerprint } from '../../json/digest.js';
 import { parseJson } from '../../json/value.js';
-import { name } from '../../schema/fields.js';
+import { name, requiredText } from '../../schema/fields.js';
 import { parse } from '../../schema/parse.js';
 import type { Scope } from '../../schema/scope.js';
 import { nearest } from '../../schema/spelling.js';
@@ -18,7 +18,7 @@ const tableMap = z
       uri: z.string().trim(),
       method: z.enum(['GET', 'POST', 'PUT', 'PATCH', 'DELETE']).default('GET'),
       args: z
-        .array(z.string().trim().min(1))
+        .array(requiredText)
         .meta({ aliases: ['params', 'parameters'] })
         .optional(),
     }),

@@ -1,13 +1,11 @@
 import { z } from 'zod';
 import { rsaKey } from '../../http/auth/assertion.js';
-import { headerValue, httpUrl, optionalText, textAs } from '../../schema/fields.js';
+import { headerValue, httpUrl, optionalText, requiredText, textAs } from '../../schema/fields.js';
 import { queryWindow, requestTimeout, settings } from '../settings.js';
-
-const required = z.string().trim().min(1);
 
 const oauth2Config = z.strictObject({
   tokenUrl: httpUrl.meta({ aliases: ['tokenEndpoint', 'token_url'] }),
-  clientId: required.meta({ aliases: ['client_id'] }),
+  clientId: requiredText.meta({ aliases: ['client_id'] }),
   privateKey: rsaKey.meta({ aliases: ['private_key'] }).describe('Signs the assertion. PEM text.'),
   keyId: optionalText.meta({ aliases: ['kid', 'key_id'] }).describe("The assertion's kid."),
   audience: optionalText.describe("The assertion's aud. By default, tokenUrl."),
@@ -22,12 +20,12 @@ const statuses = textAs((text) => {
 
 export const properties = z
   .object({
-    module: required.describe('The JavaScript or TypeScript file whose default export is the connector.'),
+    module: requiredText.describe('The JavaScript or TypeScript file whose default export is the connector.'),
     url: httpUrl
       .refine((url) => !/[?#]/.test(url), 'must not hold a "?" or "#". Return query parameters from buildArgs.')
       .describe("What the tables' uris lie below."),
     table: z
-      .array(required)
+      .array(requiredText)
       .min(1)
       .optional()
       .describe("A table's name or uri, or a list. By default, the device's name."),

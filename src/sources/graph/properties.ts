@@ -1,10 +1,8 @@
 import { Duration } from 'luxon';
 import { z } from 'zod';
 import { DAY, HOUR, SECOND } from '../../model/window.js';
-import { headers, httpUrl, optionalText, textAs } from '../../schema/fields.js';
+import { headers, httpUrl, optionalText, requiredText, textAs } from '../../schema/fields.js';
 import { queryWindow, requestTimeout, settings } from '../settings.js';
-
-const required = z.string().trim().min(1);
 
 const duration = textAs((text) => {
   const ms = Duration.fromISO(text.trim().toUpperCase()).toMillis();
@@ -15,10 +13,10 @@ const duration = textAs((text) => {
 
 export const properties = z
   .object({
-    tenant_id: required.describe("The directory's id, or one of its domain names."),
-    client_id: required.describe("The app registration's id."),
-    client_secret: required,
-    query: required.describe('A path with its query options, such as /users?$select=id,mail.'),
+    tenant_id: requiredText.describe("The directory's id, or one of its domain names."),
+    client_id: requiredText.describe("The app registration's id."),
+    client_secret: requiredText,
+    query: requiredText.describe('A path with its query options, such as /users?$select=id,mail.'),
     time_field: optionalText
       .refine((field) => field === undefined || /^[\w./]+$/.test(field), 'must be a property, as createdDateTime is.')
       .describe('The property by which the query is read in time windows.'),

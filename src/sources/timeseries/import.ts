@@ -3,7 +3,7 @@ import { isLosslessNumber } from 'lossless-json';
 import { Document, type ScalarTag } from 'yaml';
 import { isObject, mapValues, textOf, type JsonObject } from '../../json/value.js';
 import { Scope } from '../../schema/scope.js';
-import { folded, lookUp } from '../../schema/spelling.js';
+import { folded, listAt, lookUp, textAt, withoutKeys } from '../../schema/spelling.js';
 import { readDocument } from '../ccf/file/document.js';
 import { Placeholders } from '../ccf/file/placeholders.js';
 import { mapCredentials } from './definition/credentials.js';
@@ -24,8 +24,8 @@ const EXACT_NUMBER: ScalarTag = {
 /** Returns nothing if the text is not such a file. */
 export function importAppSettings(text: string): string | undefined {
   const settings = readDocument(text, new Placeholders({}, new Set()), Scope.root())?.value;
-  const all = [lookUp(settings, 'Plugins')].flat();
-  const plugins = all.filter(isObject).filter((plugin) => folded(textOf(lookUp(plugin, 'Type'))) === 'ietf.http');
+  const all = listAt(settings, 'Plugins');
+  const plugins = all.filter(isObject).filter((plugin) => folded(textAt(plugin, 'Type')) === 'ietf.http');
   if (plugins.length === 0) return undefined;
 
   const names = new Set<string>();
@@ -41,7 +41,7 @@ export function importAppSettings(text: string): string | undefined {
         .replace(/\W+/g, '_');
       return `\${${unique(variable.toUpperCase().replace(/^\d/, '_$&'), '_', variables)}}`;
     }) as JsonObject;
-    const isOff = folded(textOf(lookUp(plugin, 'Enabled'))) === 'false';
+    const isOff = folded(textAt(plugin, 'Enabled')) === 'false';
     const description = lookUp(plugin, 'Description') ?? undefined;
     return { id: index + 1, name, description, type: 'timeseries', ...(isOff && { status: false }), properties };
   });
@@ -74,11 +74,11 @@ const SECRETS_OF: Record<string, string[]> = {
 
 function propertiesOf(plugin: JsonObject): JsonObject {
   const nested = ['Config', 'Settings'].map((key) => lookUp(plugin, key)).find(isObject);
-  const own = Object.entries(plugin).filter(([key]) => !INSTANCE_KEYS.includes(folded(key)));
-  return mapValues(withoutNulls({ ...Object.fromEntries(own), ...nested }), (value, key) => {
+  const own = withoutKeys(plugin, INSTANCE_KEYS);
+  return mapValues(withoutNulls({ ...own, ...nested }), (value, key) => {
     if (folded(key) !== 'auth' || !isObject(value)) return value;
     const given = Object.fromEntries(Object.entries(withoutNulls(value)).filter(([, field]) => field !== ''));
-    const needed = (lookUp(SECRETS_OF, textOf(lookUp(given, 'Type'))) ?? []) as string[];
+    const needed = (lookUp(SECRETS_OF, textAt(given, 'Type')) ?? []) as string[];
     return {
       ...given,
       ...Object.fromEntries(needed.filter((field) => !lookUp(given, field)).map((field) => [field, ''])),
@@ -91,7 +91,7 @@ function withoutNulls(object: JsonObject): JsonObject {
 }
 
 function subscribeHint(properties: JsonObject): string | undefined {
-  const paths = [lookUp(properties, 'Endpoints')].flat().map((block) => textOf(lookUp(block, 'BindingPath')));
+  const paths = listAt(properties, 'Endpoints').map((block) => textOf(lookUp(block, 'BindingPath')));
   const open = paths.filter((path) => referencesIn(path).length > 0);
   if (open.length === 0) return undefined;
   const intro =

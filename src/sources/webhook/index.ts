@@ -6,7 +6,7 @@ import { withMembers } from '../../json/members.js';
 import type { JsonNode } from '../../json/node.js';
 import { JsonPath } from '../../json/path.js';
 import { MASK } from '../../model/secrets.js';
-import { headerName, optionalJsonPath } from '../../schema/fields.js';
+import { headerName, optionalJsonPath, requiredText } from '../../schema/fields.js';
 import { parse } from '../../schema/parse.js';
 import { folded } from '../../schema/spelling.js';
 import { NAMED_CREDENTIALS } from '../credentials.js';
@@ -21,7 +21,7 @@ import { signatureBlock, signatureCheck, signatureHeaderOf } from './signature.j
 const WHOLE_BODY = new JsonPath('$');
 const NOTIFICATIONS = new JsonPath('$.value');
 
-const secret = z.string().trim().min(1).optional();
+const secret = requiredText.optional();
 
 const properties = z
   .object({

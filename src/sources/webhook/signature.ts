@@ -2,7 +2,7 @@
 import { createHmac } from 'node:crypto';
 import { z } from 'zod';
 import { MINUTE, SECOND } from '../../model/window.js';
-import { headerName } from '../../schema/fields.js';
+import { headerName, requiredText } from '../../schema/fields.js';
 import { headerOf, isSameSecret, Refusal, type RequestHead } from '../inbound/receiver.js';
 
 /** A signed time that is further from the present than this may be that of a recorded request. */
@@ -10,7 +10,7 @@ const TOLERANCE_MS = 5 * MINUTE;
 
 export const signatureBlock = z
   .strictObject({
-    secret: z.string().trim().min(1),
+    secret: requiredText,
     scheme: z
       .enum(['body', 'standard', 'slack', 'stripe'])
       .default('body')

@@ -16,11 +16,6 @@ export const method = z.enum(['GET', 'POST', 'PUT', 'PATCH']);
 
 export const parameters = z.record(z.string(), z.unknown()).default({});
 
-/** A login's written headers, where Pollard computes `Authorization` from the credentials. */
-export function withoutAuthorization(headers: Record<string, string>): Record<string, string> {
-  return Object.fromEntries(Object.entries(headers).filter(([name]) => name.toLowerCase() !== 'authorization'));
-}
-
 /** A key that Sentinel reads and that has no bearing on polling. */
 export const ignored = z.unknown().optional().describe('Accepted, and not needed.');
 

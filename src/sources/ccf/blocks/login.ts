@@ -9,7 +9,8 @@ import { withFormBody, withHeaders, withJsonBody, withQuery, type HttpRequest } 
 import { printJson, type JsonObject } from '../../../json/value.js';
 import { isSecretName } from '../../../model/secrets.js';
 import { headers, httpUrl, optionalJsonPath, optionalText } from '../../../schema/fields.js';
-import { authType, method, parameters, positiveOr, withoutAuthorization } from './fields.js';
+import { withoutKeys } from '../../../schema/spelling.js';
+import { authType, method, parameters, positiveOr } from './fields.js';
 
 /** A login field: its name in the request, and its value. */
 const pair = z.union([
@@ -121,9 +122,10 @@ export function compileJwt(block: z.output<typeof jwtBlock>, transport: Transpor
   };
   // With no user token to go before, its prefix can only be meant for the access token.
   const prefix = block.AccessTokenPrepend ?? ((!block.UserToken && block.UserTokenPrepend) || 'Bearer');
+  const written = authorization ? withoutKeys(block.Headers, ['authorization']) : block.Headers;
   const login = (inQuery: JsonObject, inBody: JsonObject): HttpRequest =>
     withFields(
-      withQuery(withHeaders(bare, authorization ? withoutAuthorization(block.Headers) : block.Headers), inQuery),
+      withQuery(withHeaders(bare, written), inQuery),
       { ...(!authorization && fields), ...inBody },
       block.IsJsonRequest,
     );

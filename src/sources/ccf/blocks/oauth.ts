@@ -7,7 +7,8 @@ import { withQuery } from '../../../http/request.js';
 import { parseContainer } from '../../../json/value.js';
 import { DAY, MINUTE, SECOND } from '../../../model/window.js';
 import { headers, httpUrl, optionalText } from '../../../schema/fields.js';
-import { authType, ignored, parameters, withoutAuthorization } from './fields.js';
+import { withoutKeys } from '../../../schema/spelling.js';
+import { authType, ignored, parameters } from './fields.js';
 import { normalizeTemplate } from './template.js';
 
 /** What each grant needs. */
@@ -121,7 +122,7 @@ export function compileOAuth(block: OAuthBlock, transport: Transport, owner: str
     headers: {
       ...(block.IsTokenEndpointPostPayloadJson && { 'content-type': 'application/json' }),
       ...(key && { authorization: `Bearer ${key}` }),
-      ...(clientInHeader ? withoutAuthorization(block.TokenEndpointHeaders) : block.TokenEndpointHeaders),
+      ...(clientInHeader ? withoutKeys(block.TokenEndpointHeaders, ['authorization']) : block.TokenEndpointHeaders),
     },
     fields: block.TokenEndpointQueryParameters,
     prefix: block.AccessTokenPrepend,

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Operator } from '../../../http/paging/has-next.js';
 import { isObject, textOf } from '../../../json/value.js';
-import { isHttpUrl, optionalJsonPath, optionalText, textAs } from '../../../schema/fields.js';
+import { isHttpUrl, NOT_A_URL, optionalJsonPath, optionalText, textAs } from '../../../schema/fields.js';
 import { folded } from '../../../schema/spelling.js';
 import { parameters, positiveOr } from './fields.js';
 import { template } from './request.js';
@@ -76,7 +76,7 @@ export const pagingOptions = z.object({
   isNextPageTokenRelativeUrl: z.boolean().default(false).describe('The token is a link, and is followed.'),
   tokenTransform: tokenTransform.optional().describe('Cuts the token out of a longer value.'),
   nextPageUrl: optionalText
-    .refine((url) => url === undefined || isHttpUrl(url), 'must be a URL that starts with https:// or http://.')
+    .refine((url) => url === undefined || isHttpUrl(url), NOT_A_URL)
     .describe('URL paging: where later pages are asked for, or what a relative link is resolved against.'),
   nextPageUrlQueryParameters: parameters.describe('URL paging with a token: parameters that later pages add.'),
   nextPageUrlQueryParametersTemplate: template.describe('URL paging with a token: the body of later pages.'),

@@ -20,7 +20,7 @@ import {
 } from '../../../json/value.js';
 import type { Schedule } from '../../../model/polling/schedule.js';
 import type { Window } from '../../../model/window.js';
-import { headers, isHttpUrl, optionalText, textAs } from '../../../schema/fields.js';
+import { headers, isHttpUrl, NOT_A_URL, optionalText, textAs } from '../../../schema/fields.js';
 import type { Scope } from '../../../schema/scope.js';
 import { notKnown } from '../../../schema/spelling.js';
 import { timeFormat, type TimeFormat } from '../../../time/dotnet-format.js';
@@ -48,10 +48,7 @@ export const requestBlock = z.object({
   apiEndpoint: z
     .string()
     .trim()
-    .refine(
-      (url) => columnNames(url).length > 0 || isHttpUrl(url),
-      'must be a URL that starts with https:// or http://.',
-    )
+    .refine((url) => columnNames(url).length > 0 || isHttpUrl(url), NOT_A_URL)
     .describe('The URL.'),
   httpMethod: method.default('GET').describe('The method.'),
   headers: headers.describe('Headers of every request.'),

@@ -8,7 +8,7 @@ import { originOf } from '../../../http/request.js';
 import type { JsonObject } from '../../../json/value.js';
 import { messageOf } from '../../../model/failure.js';
 import { SECOND } from '../../../model/window.js';
-import { isHttpUrl, optionalText, textAs } from '../../../schema/fields.js';
+import { isHttpUrl, NOT_A_URL, optionalText, textAs } from '../../../schema/fields.js';
 import { parse } from '../../../schema/parse.js';
 import type { Scope } from '../../../schema/scope.js';
 import { folded, lookUp, notKnown } from '../../../schema/spelling.js';
@@ -94,8 +94,7 @@ interface Lineage {
 }
 
 export function compileRoot(block: StepBlock, site: StepSite, scope: Scope): Step | undefined {
-  if (!isHttpUrl(block.request.apiEndpoint))
-    return scope.at('request', 'apiEndpoint').error('must be a URL that starts with https:// or http://.');
+  if (!isHttpUrl(block.request.apiEndpoint)) return scope.at('request', 'apiEndpoint').error(NOT_A_URL);
   return compileStep('', block, site, scope, { ids: [], queries: [], configs: new Map(), tally: { steps: 0 } });
 }
 

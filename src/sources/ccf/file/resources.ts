@@ -2,7 +2,7 @@
 import { fingerprint } from '../../../json/digest.js';
 import { isObject, mapStrings, mapValues, textOf, type JsonObject } from '../../../json/value.js';
 import { Scope } from '../../../schema/scope.js';
-import { folded, lookUp } from '../../../schema/spelling.js';
+import { folded, lookUp, withoutKeys } from '../../../schema/spelling.js';
 import { withDeploymentInputs } from './arm/deployment.js';
 import { FUNCTIONS } from './arm/functions.js';
 import { isExpression } from './arm/parse.js';
@@ -85,14 +85,13 @@ export function pollersIn(document: Document, placeholders: Placeholders): Polle
 }
 
 function readPart(kind: Kind, properties: JsonObject): JsonObject {
-  const without = (object: JsonObject, isUnread: (key: string) => unknown): JsonObject =>
-    Object.fromEntries(Object.entries(object).filter(([key]) => !isUnread(folded(key))));
-  const read = without(properties, (key) => UNREAD[kind]?.includes(key));
+  const read = withoutKeys(properties, UNREAD[kind] ?? []);
   if (kind !== 'StorageAccountBlobContainer') return read;
-  // These only tell Sentinel where to set up Event Grid.
-  return mapValues(read, (block, name) =>
-    folded(name) === 'request' && isObject(block) ? without(block, (key) => key.startsWith('storageaccount')) : block,
-  );
+  return mapValues(read, (block, name) => {
+    if (folded(name) !== 'request' || !isObject(block)) return block;
+    // These only tell Sentinel where to set up Event Grid.
+    return Object.fromEntries(Object.entries(block).filter(([key]) => !folded(key).startsWith('storageaccount')));
+  });
 }
 
 function writtenName(resource: unknown, placeholders: Placeholders): string {

@@ -1,7 +1,7 @@
 // A file is one resource, a list of them, or a deployment template. A solution's mainTemplate.json is a template whose
 // resources hold further templates.
 import { mapStrings, printJson, textOf } from '../../../json/value.js';
-import { folded, lookUp } from '../../../schema/spelling.js';
+import { folded, lookUp, textAt } from '../../../schema/spelling.js';
 import { withDeploymentInputs } from './arm/deployment.js';
 import { isExpression } from './arm/parse.js';
 import type { Document } from './document.js';
@@ -55,12 +55,12 @@ export function isTemplate(value: unknown): boolean {
 
 /** The last part of a resource's type, in lower case, since Azure has several paths to each. */
 export function typeOf(resource: unknown): string {
-  return folded(textOf(lookUp(resource, 'type') ?? '').replace(/.*\//, ''));
+  return folded(textAt(resource, 'type').replace(/.*\//, ''));
 }
 
 function declareLists(template: unknown, placeholders: Placeholders): void {
   for (const [name, parameter] of Object.entries(lookUp(template, 'parameters') ?? {}))
-    if (folded(textOf(lookUp(parameter, 'type') ?? '')) === 'array') placeholders.declareList(name);
+    if (folded(textAt(parameter, 'type')) === 'array') placeholders.declareList(name);
 }
 
 /** A default that only Azure can work out is none, so its name is the user's to fill. */

@@ -1,7 +1,7 @@
 // Double braces that no property can fill. An API would get them as they are, and may answer with an empty page.
-import { mapStrings, textOf, type Key } from '../../../json/value.js';
+import { mapStrings, type Key } from '../../../json/value.js';
 import type { Scope } from '../../../schema/scope.js';
-import { folded, lookUp } from '../../../schema/spelling.js';
+import { folded, lookUp, textAt } from '../../../schema/spelling.js';
 import { isExpression } from './arm/parse.js';
 import { positionAt } from './credentials.js';
 import { leftoversIn } from './placeholders.js';
@@ -26,7 +26,5 @@ export function checkUnfilled(written: unknown, scope: Scope, base: Key[] = []):
 }
 
 function computesBasic(auth: unknown): boolean {
-  return ['IsCredentialsInHeaders', 'IsClientSecretInHeader'].some(
-    (key) => folded(textOf(lookUp(auth, key) ?? '')) === 'true',
-  );
+  return ['IsCredentialsInHeaders', 'IsClientSecretInHeader'].some((key) => folded(textAt(auth, key)) === 'true');
 }

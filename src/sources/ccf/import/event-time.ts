@@ -1,7 +1,7 @@
 // A rule says which field holds an event's own time, by what it makes TimeGenerated of. This is advice for a new config,
 // so it reads only the plain forms, and says nothing where it is not sure.
 import { textOf } from '../../../json/value.js';
-import { folded, lookUp } from '../../../schema/spelling.js';
+import { folded, listAt, lookUp } from '../../../schema/spelling.js';
 import type { Rule } from './solution.js';
 
 const NAME = String.raw`(?:\[['"][^'"\]]+['"]\]|[A-Za-z_]\w*)`;
@@ -13,7 +13,7 @@ const OTHER_SCALE = /micro|nano|tick|[-/]|\b\d+[dhm]\b/;
 
 /** A JSONPath, if all flows of the stream agree on one. */
 export function eventTimeOf({ declarations, flows }: Rule, stream: string): string | undefined {
-  const declared = [lookUp(lookUp(declarations, stream), 'columns') ?? []].flat();
+  const declared = listAt(lookUp(declarations, stream), 'columns');
   const columns = declared.map((column) => textOf(lookUp(column, 'name') ?? ''));
   const own = flows.filter(({ streams }) => streams.includes(folded(stream)));
   const paths = new Set(own.map(({ query }) => pathIn(query, columns)));

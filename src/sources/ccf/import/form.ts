@@ -1,6 +1,5 @@
 // A connector's definition describes its page in Sentinel: the vendor's set-up steps, and a form with the values to enter.
-import { textOf } from '../../../json/value.js';
-import { folded, lookUp } from '../../../schema/spelling.js';
+import { folded, listAt, lookUp, textAt } from '../../../schema/spelling.js';
 
 export interface Field {
   name: string;
@@ -28,9 +27,6 @@ export function formOf(pages: unknown[]): Form {
   const steps = parts.flatMap((part) => (typeof part === 'string' ? plain(part) : []));
   return { steps, fields: parts.filter((part) => typeof part !== 'string') };
 }
-
-const listAt = (holder: unknown, key: string): unknown[] => [lookUp(holder, key) ?? []].flat();
-const textAt = (holder: unknown, key: string): string => textOf(lookUp(holder, key) ?? '').trim();
 
 function partsOf(holder: unknown): (string | Field)[] {
   return [...listAt(holder, 'instructionSteps'), ...listAt(holder, 'innerSteps')].flatMap((step) => [

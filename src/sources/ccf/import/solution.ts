@@ -2,7 +2,7 @@
 import { basename, dirname, normalize, relative, sep } from 'node:path';
 import { textOf } from '../../../json/value.js';
 import { Scope } from '../../../schema/scope.js';
-import { folded, lookUp } from '../../../schema/spelling.js';
+import { folded, listAt, lookUp, textAt } from '../../../schema/spelling.js';
 import { streamOf } from '../connector.js';
 import { readDocument } from '../file/document.js';
 import { Placeholders } from '../file/placeholders.js';
@@ -91,7 +91,7 @@ function contentsOf(file: SourceFile): Contents {
   const resources = document ? resourcesIn(document, placeholders).map(({ value }) => value) : [];
   const ofType = (type: string): unknown[] => resources.filter((resource) => typeOf(resource) === type);
   const connectors = [...ofType('dataconnectors'), ...ofType('')]
-    .map((resource) => ({ kind: textOf(lookUp(resource, 'kind') ?? ''), properties: lookUp(resource, 'properties') }))
+    .map((resource) => ({ kind: textAt(resource, 'kind'), properties: lookUp(resource, 'properties') }))
     .filter(
       ({ kind, properties }) =>
         POLLER_WORDS.test(kind) || ['dcrConfig', 'request', 'sqsUrls'].some((key) => lookUp(properties, key)),
@@ -113,8 +113,8 @@ function contentsOf(file: SourceFile): Contents {
 
 function ruleOf(resource: unknown, file: SourceFile, placeholders: Placeholders): Rule {
   const properties = lookUp(resource, 'properties');
-  const flows = [lookUp(properties, 'dataFlows') ?? []].flat().map((flow) => ({
-    streams: [lookUp(flow, 'streams') ?? []].flat().map((stream) => folded(quietly(stream, placeholders))),
+  const flows = listAt(properties, 'dataFlows').map((flow) => ({
+    streams: listAt(flow, 'streams').map((stream) => folded(quietly(stream, placeholders))),
     query: quietly(lookUp(flow, 'transformKql'), placeholders),
   }));
   return { file, declarations: lookUp(properties, 'streamDeclarations'), flows };

@@ -8,6 +8,7 @@ import { withMembers, type Member } from '../../../json/members.js';
 import { JsonNode } from '../../../json/node.js';
 import { JsonError } from '../../../json/scan.js';
 import type { Page } from '../../../model/page.js';
+import { requiredText } from '../../../schema/fields.js';
 import { parse } from '../../../schema/parse.js';
 import type { Scope } from '../../../schema/scope.js';
 import { lookUp } from '../../../schema/spelling.js';
@@ -22,12 +23,10 @@ import { Subscription } from './subscription.js';
 
 const FULL_NAME = /^projects\/([^/]+)\/subscriptions\/([^/]+)$/;
 
-const name = z.string().trim().min(1);
-
 export const pubSubBlock = z.object({
   request: z.object({
-    projectId: name.describe('The project of the subscriptions.'),
-    subscriptionNames: z.array(name).min(1).describe('Each by its id, or as `projects/P/subscriptions/S`.'),
+    projectId: requiredText.describe('The project of the subscriptions.'),
+    subscriptionNames: z.array(requiredText).min(1).describe('Each by its id, or as `projects/P/subscriptions/S`.'),
   }),
   addOnAttributes,
   dataTypes: ignored,

@@ -9,6 +9,7 @@ import {
   jsonPath,
   optionalJsonPath,
   optionalText,
+  requiredText,
   textAs,
 } from '../../../schema/fields.js';
 import { settings } from '../../settings.js';
@@ -25,7 +26,6 @@ const timeSpan = textAs((text) => {
 });
 
 const interval = timeSpan.refine((ms) => ms > 0, 'must be longer than zero.');
-const word = z.string().trim().min(1);
 const count = z.number().int().min(1);
 const texts = z.record(z.string(), z.string()).default({});
 
@@ -48,31 +48,31 @@ const auth = z.discriminatedUnion('Type', [
     Value: headerValue.min(1),
   }),
   z.object({ Type: z.literal('OAuth2ClientCredentials'), ...oauth }),
-  z.object({ Type: z.literal('OAuth2RefreshToken'), ...oauth, RefreshToken: word }),
+  z.object({ Type: z.literal('OAuth2RefreshToken'), ...oauth, RefreshToken: requiredText }),
   z.object({ Type: z.literal('OAuth2Password'), ...oauth, Username: z.string(), Password: z.string() }),
 ]);
 
 const call = z.object({
   Method: z.enum(['GET', 'POST', 'PUT', 'PATCH', 'DELETE']).default('GET'),
-  Path: word.describe('Relative to BaseUrl, or a whole URL.'),
+  Path: requiredText.describe('Relative to BaseUrl, or a whole URL.'),
   Headers: headers,
   Body: z.record(z.string(), z.unknown()).optional(),
   ContentType: z.enum([JSON_TYPE, FORM_TYPE]).default(JSON_TYPE),
 });
 
 const lookup = call.extend({
-  Name: word,
+  Name: requiredText,
   Extract: z.record(z.string(), jsonPath).default({}).describe('Names for values of the response.'),
 });
 
 const step = lookup.extend({
-  DependsOn: z.array(word).default([]),
+  DependsOn: z.array(requiredText).default([]),
   RefreshInterval: interval.optional(),
   RefreshOn: z.array(z.enum(['Unauthorized', 'Expiry'])).default(['Unauthorized']),
 });
 
 const column = z.object({
-  Name: word,
+  Name: requiredText,
   Path: jsonPath,
   Type: z.enum(['double', 'float', 'long', 'int', 'string', 'bool', 'datetime']).default('double'),
   Scale: z.number().default(1),
@@ -83,8 +83,8 @@ const pagination = z.object({
   Type: z.enum(['None', 'OffsetLimit', 'PageNumber', 'Cursor']).default('None'),
   PageSize: count.default(1000),
   PageSizeParam: z.string().trim().default('limit').describe('Empty, to send no page size.'),
-  OffsetParam: word.default('offset'),
-  PageParam: word.default('page'),
+  OffsetParam: requiredText.default('offset'),
+  PageParam: requiredText.default('page'),
   FirstPage: z.number().int().default(0),
   NextCursorPath: optionalJsonPath,
   NextCursorParam: optionalText,
@@ -105,7 +105,7 @@ const sseFields = z.object({
 const sse = sseFields.transform(({ StreamPath, ...rest }) => (StreamPath ? { ...rest, StreamPath } : undefined));
 
 const endpoint = call.extend({
-  BindingPath: word.describe('The name by which it is read. It may hold [parameters].'),
+  BindingPath: requiredText.describe('The name by which it is read. It may hold [parameters].'),
   Chain: z.array(lookup).default([]).describe('Lookups before each read.'),
   FanOut: optionalText
     .transform((text) => text?.replace(/^\[(.*)\]$/, '$1'))
@@ -145,7 +145,10 @@ export const properties = z
       .prefault({}),
     Steps: z.array(step).default([]).describe('Requests whose results are kept, such as a login.'),
     Endpoints: z.array(endpoint).min(1),
-    Subscribe: z.array(word).default([]).describe('Paths of bindings with parameters that are to be collected.'),
+    Subscribe: z
+      .array(requiredText)
+      .default([])
+      .describe('Paths of bindings with parameters that are to be collected.'),
     ...settings.shape,
   })
   .describe('Reads timestamped rows from a JSON API.');
