@@ -1,6 +1,7 @@
 // The secrets of one store, as a process remembers them for all its devices.
 import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
+import pLimit from 'p-limit';
 import { messageOf } from '../../model/failure.js';
 import type { Secrets } from '../../model/secrets.js';
 import { MINUTE, SECOND } from '../../model/window.js';
@@ -31,8 +32,7 @@ interface Entry extends Cached {
 
 export class SecretCache {
   readonly #entries = new Map<string, Entry>();
-  readonly #queue: (() => void)[] = [];
-  #reads = 0;
+  readonly #inTurn = pLimit(READS_AT_ONCE);
   /** While it lasts no read is made, or a thousand tenants would each wait for their own timeout. */
   #outage?: { trouble: string; until: number };
   #warnedAt = -Infinity;
@@ -82,15 +82,6 @@ export class SecretCache {
     if (entry.secret === undefined || performance.now() - this.#warnedAt < REMINDER_MS) return;
     this.#warnedAt = performance.now();
     storeNotices.emit('warning', keptValue(this.name, trouble));
-  }
-
-  async #inTurn(work: () => Promise<void>): Promise<void> {
-    if (this.#reads < READS_AT_ONCE) this.#reads++;
-    else await new Promise<void>((resolve) => this.#queue.push(resolve));
-    await work();
-    const next = this.#queue.shift();
-    if (next) next();
-    else this.#reads--;
   }
 }
 

@@ -1,5 +1,6 @@
 // A poll of queues: it receives messages until the queues are empty, and hides each from others for as long as it is
 // being read. A message is acknowledged once its last page is durable. Any other goes back when the read ends.
+import pLimit from 'p-limit';
 import type { HttpContext } from '../../../http/context.js';
 import type { HttpRequest } from '../../../http/request.js';
 import type { Failure } from '../../../model/failure.js';
@@ -103,7 +104,7 @@ class Holder<Own extends Queue> {
   readonly #held = new Set<QueueMessage>();
   /** Neither a stop nor a quota keeps a message from being acknowledged or handed back. */
   readonly #unhindered: HttpContext;
-  #lastCall: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
 
   constructor(
     readonly queue: Own,
@@ -130,8 +131,4 @@ class Holder<Own extends Queue> {
       await this.queue.acknowledge(messages, this.#unhindered, isDead);
       for (const message of messages) this.#held.delete(message);
     });
-
-  #inTurn(call: () => Promise<void>): Promise<void> {
-    return (this.#lastCall = this.#lastCall.then(call, call));
-  }
 }
