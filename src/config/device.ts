@@ -10,7 +10,7 @@ import { replayDeviceOf, tenantDeviceOf } from '../model/ids.js';
 import { replayObstacle } from '../model/replay/replay.js';
 import { Secrets } from '../model/secrets.js';
 import { name } from '../schema/fields.js';
-import { Scope } from '../schema/scope.js';
+import { errorsAmong, Scope } from '../schema/scope.js';
 import { lookUp } from '../schema/spelling.js';
 import { DEVICE_TYPES, type DeviceTypeName } from '../sources/index.js';
 import type { ReplayOrder } from '../sources/replay.js';
@@ -236,7 +236,7 @@ export async function compileAlone(
 }
 
 export function requireSound({ problems }: Scope, secrets: Secrets): void {
-  const errors = problems.filter(({ severity }) => severity === 'error').map(({ message }) => message);
+  const errors = errorsAmong(problems).map(({ message }) => message);
   if (errors.length > 0)
     throw new Failure(secrets.scrub(errors.join(' ')), {
       kind: 'config',

@@ -120,7 +120,7 @@ export class Keyring {
   }
 
   canDecrypt(encrypted: Encrypted): boolean {
-    return this.#keyOf(encrypted) !== undefined;
+    return this.#keys.some(({ id }) => encrypted.startsWith(`${FORMAT}.${id}.`));
   }
 
   holds(keyId: string): boolean {
@@ -130,10 +130,6 @@ export class Keyring {
   /** A name for a value that tells nothing about it to anyone without the key. */
   digest(value: unknown): string {
     return createHmac('sha256', this.#keys[0].digest).update(printJson(value)).digest('hex').slice(0, 16);
-  }
-
-  #keyOf(encrypted: Encrypted): Key | undefined {
-    return this.#keys.find(({ id }) => encrypted.startsWith(`${FORMAT}.${id}.`));
   }
 }
 

@@ -5,7 +5,7 @@ import { textAt, withoutKeys } from '../schema/spelling.js';
 import type { Device, DeviceConfig, SharedConfig } from './device.js';
 import { withAnyNames } from './late-references.js';
 import { withOwnReferences } from './own-references.js';
-import { secretSelectors } from './references.js';
+import { referencesIn } from './reference-syntax.js';
 import { storeFor } from './stores.js';
 
 /** Beyond this, a save can use only the pipelines and stores that its device already has. */
@@ -58,8 +58,9 @@ export function withOwnSections(
 
 function storesFor(written: unknown, { credentials }: SharedConfig): SharedConfig['credentials'] {
   const used = new Set<unknown>();
-  mapStrings(written, (text) =>
-    secretSelectors(withAnyNames(text)).map((selector) => used.add(storeFor(selector, credentials))),
-  );
+  mapStrings(written, (text) => {
+    for (const { isSecret, selector } of referencesIn(withAnyNames(text)))
+      if (isSecret) used.add(storeFor(selector, credentials));
+  });
   return credentials.filter((store) => used.has(store));
 }

@@ -107,8 +107,3 @@ export class References {
     return text.replace(/[\r\n]+$/, '');
   }
 }
-
-/** The insides of the `$secret{…}` references in a text. */
-export function secretSelectors(text: string): string[] {
-  return referencesIn(text).flatMap(({ isSecret, selector }) => (isSecret ? selector : []));
-}

@@ -6,7 +6,7 @@ import { messageOf } from '../model/failure.js';
 import { tenantDeviceOf } from '../model/ids.js';
 import { name, requiredText } from '../schema/fields.js';
 import { parse } from '../schema/parse.js';
-import type { Scope } from '../schema/scope.js';
+import { errorsAmong, type Scope } from '../schema/scope.js';
 import { folded, lookUp, textAt } from '../schema/spelling.js';
 import { DEVICE_TYPES } from '../sources/index.js';
 import { deviceEntry, quotaEntry, type DeviceEntry } from './device.js';
@@ -158,7 +158,7 @@ function rowsOf(file: string, names: PropertyNames, files: TenantsFiles, scope: 
 
 /** Adds a tenant's column, or else its row, to the errors that have been found since there were `from` problems. */
 export function nameCells({ problems }: Scope, from: number, row: TenantRow): void {
-  for (const problem of problems.slice(from).filter(({ severity }) => severity === 'error')) {
+  for (const problem of errorsAmong(problems.slice(from))) {
     const quoted = [...problem.message.matchAll(/\{\{(.+?)\}\}|(?<!device |connector )"([^"\s]+)"/g)].map(
       (match) => match[1] ?? match[2]!,
     );

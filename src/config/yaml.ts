@@ -1,6 +1,5 @@
 // A YAML file becomes plain values, and a scope that finds their lines.
 import { isAbsolute, join } from 'node:path';
-import { isLosslessNumber } from 'lossless-json';
 import {
   CST,
   isAlias,
@@ -15,13 +14,13 @@ import {
   visit,
   type Document,
   type Node,
-  type ScalarTag,
 } from 'yaml';
 import { exactNumber, type Key } from '../json/value.js';
 import { messageOf } from '../model/failure.js';
 import { Scope, type Location } from '../schema/scope.js';
 import { folded } from '../schema/spelling.js';
 import { readText } from '../schema/text-file.js';
+import { EXACT_NUMBERS } from '../schema/yaml-numbers.js';
 
 /** The parser takes about a kilobyte of memory for each. */
 const MAX_VALUES = 250_000;
@@ -41,15 +40,14 @@ export function readYaml(file: string): { value?: unknown; scope: Scope } {
 export function parseYaml(written: string, file: string): { value?: unknown; scope: Scope } {
   const lineCounter = new LineCounter();
   const text = written.replaceAll(/\r\n?/g, '\n');
+  const refused = (line: number, message: string): { scope: Scope } => {
+    const scope = Scope.root(() => ({ file, line }));
+    scope.error(message);
+    return { scope };
+  };
   if (hasTooManyValues(text)) {
-    const scope = Scope.root(() => ({ file, line: 1 }));
-    const limit = MAX_VALUES.toLocaleString('en-US');
-    return {
-      value: scope.error(
-        `This file has more than the limit of ${limit} keys and values. Write a long list as one text, with commas.`,
-      ),
-      scope,
-    };
+    const limit = `the limit of ${MAX_VALUES.toLocaleString('en-US')} keys and values`;
+    return refused(1, `This file has more than ${limit}. Write a long list as one text, with commas.`);
   }
   // The library's own check for repeated keys compares each with all the others.
   const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, uniqueKeys: false });
@@ -60,18 +58,9 @@ export function parseYaml(written: string, file: string): { value?: unknown; sco
   });
   // The errors after the first mostly follow from it.
   const [broken] = document.errors;
-  if (broken) {
-    scope
-      .locatedBy(() => ({ file, line: lineAt(broken.pos[0]) }))
-      .error(`This is not valid YAML: ${broken.message.replace(/\.$/, '')}.`);
-    return { scope };
-  }
-
+  if (broken) return refused(lineAt(broken.pos[0]), `This is not valid YAML: ${broken.message.replace(/\.$/, '')}.`);
   const flaw = flawIn(document);
-  if (flaw) {
-    scope.locatedBy(() => ({ file, line: lineAt(flaw.node.range?.[0]) })).error(flaw.message);
-    return { scope };
-  }
+  if (flaw) return refused(lineAt(flaw.node.range?.[0]), flaw.message);
   keepDigits(document);
   try {
     return { value: document.toJS({ maxAliasCount: 10_000 }) ?? {}, scope };
@@ -136,15 +125,6 @@ function find(document: Document, path: Key[]): { node: unknown; offset?: number
   }
   return { node, offset };
 }
-
-/** Prints a number that JavaScript would round with the digits that it was written with. */
-const EXACT_NUMBERS: ScalarTag = {
-  tag: 'tag:yaml.org,2002:float',
-  default: true,
-  identify: isLosslessNumber,
-  resolve: (digits) => digits,
-  stringify: ({ value }) => String(value),
-};
 
 export function printYaml(value: unknown): string {
   return stringify(value, { customTags: [EXACT_NUMBERS], lineWidth: 0 }).trimEnd();

@@ -142,6 +142,10 @@ export class Scope {
   }
 }
 
+export function errorsAmong(problems: Problem[]): Problem[] {
+  return problems.filter(({ severity }) => severity === 'error');
+}
+
 export function describeProblem({ severity, file, line, message }: Problem): string {
   return `${file === undefined ? '' : `${file}:${line || 1}: `}${severity === 'warning' ? 'warning: ' : ''}${message}`;
 }

@@ -53,12 +53,12 @@ export async function* withRetries<Item>(
 /** Throws a `UserError` if no device has the path. */
 export async function* queryLive(devices: LiveDevice[], query: Query, caller: Caller): Rows {
   const [device, rows] = locate(devices, query.path, (candidate, path) =>
-    candidate.query?.({ ...query, path }, contextOf(candidate, caller)),
+    candidate.query?.({ ...query, path }, { ...caller, secrets: candidate.secrets }),
   );
   try {
     yield* rows;
   } catch (error) {
-    throw scrubbed(error, device);
+    throw error instanceof Failure ? new Failure(device.secrets.scrub(error.message), error.traits) : error;
   }
 }
 
@@ -71,7 +71,7 @@ export async function* subscribeLive(
 ): AsyncGenerator<Notice> {
   const [device, connector] = locate(devices, path, (candidate, own) => candidate.subscribe?.(own));
   const { schedule } = connector;
-  const context = contextOf(device, caller);
+  const context = { ...caller, secrets: device.secrets };
   const poller: Poller = { ...newPoller(), cursor: from ?? null };
   const isDue = (): Promise<boolean> =>
     sleep(Math.max(poller.dueAt - Date.now(), 0), true, { signal: caller.signal }).catch(() => false);
@@ -152,12 +152,4 @@ function locate<Found>(
   }
   const known = devices.flatMap(({ name, bindings, query }) => bindings ?? (query ? `${name}/<table>` : []));
   throw new UserError(`The path ${notKnown(path, known)}`);
-}
-
-function contextOf({ secrets }: LiveDevice, caller: Caller): HttpContext {
-  return { ...caller, secrets };
-}
-
-function scrubbed(error: unknown, { secrets }: LiveDevice): unknown {
-  return error instanceof Failure ? new Failure(secrets.scrub(error.message), error.traits) : error;
 }

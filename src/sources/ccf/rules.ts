@@ -15,7 +15,7 @@ import { streamOf } from './connector.js';
 import { isExpression } from './file/arm/parse.js';
 import { readDocument, type Document } from './file/document.js';
 import type { Placeholders } from './file/placeholders.js';
-import { resolve } from './file/resolve.js';
+import { quietly, resolve } from './file/resolve.js';
 import type { Poller } from './file/resources.js';
 import { resourcesIn } from './file/templates.js';
 
@@ -137,11 +137,6 @@ function streamsIn(document: Document, placeholders: Placeholders): Stream[] {
     }
     return [...streams.values()];
   });
-}
-
-/** For a name that may be of a stream that no connector uses, so that its placeholders need no value. */
-function quietly(value: unknown, placeholders: Placeholders): string {
-  return filled({ value, scope: Scope.root() }, placeholders);
 }
 
 function checked(stream: Stream, placeholders: Placeholders, geoFile?: string): Omit<Rule, 'connectors'> {

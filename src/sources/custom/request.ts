@@ -11,7 +11,7 @@ import {
   type HttpRequest,
 } from '../../http/request.js';
 import { isObject, mapValues, textOf } from '../../json/value.js';
-import { headerName, headerValue } from '../../schema/fields.js';
+import { headers as headerMap } from '../../schema/fields.js';
 import { parse } from '../../schema/parse.js';
 import { Scope } from '../../schema/scope.js';
 import type { RequestArgs } from './definition.js';
@@ -22,7 +22,7 @@ const requestArgs = z.strictObject({
   url: z.string().optional(),
   query: z.record(z.string(), z.unknown()).default({}),
   body: z.unknown().optional(),
-  headers: z.record(headerName, headerValue).default({}),
+  headers: headerMap,
 });
 
 /** `table` gives what `args` leaves out. Throws an `Error` that says what is wrong with `args`. */

@@ -1,9 +1,9 @@
 // Turns the IETF.Http plugins of an appsettings.json into a config file.
-import { isLosslessNumber } from 'lossless-json';
-import { Document, type ScalarTag } from 'yaml';
+import { Document } from 'yaml';
 import { isObject, mapValues, textOf, type JsonObject } from '../../json/value.js';
 import { Scope } from '../../schema/scope.js';
 import { folded, listAt, lookUp, textAt, withoutKeys } from '../../schema/spelling.js';
+import { EXACT_NUMBERS } from '../../schema/yaml-numbers.js';
 import { readDocument } from '../ccf/file/document.js';
 import { Placeholders } from '../ccf/file/placeholders.js';
 import { mapCredentials } from './definition/credentials.js';
@@ -12,14 +12,6 @@ import { referencesIn } from './definition/template.js';
 
 /** The keys that describe a plugin's instance, and not its API. */
 const INSTANCE_KEYS = ['id', 'type', 'name', 'displayname', 'description', 'enabled', 'config', 'settings'];
-
-const EXACT_NUMBER: ScalarTag = {
-  tag: 'tag:yaml.org,2002:float',
-  default: true,
-  identify: isLosslessNumber,
-  resolve: Number,
-  stringify: ({ value }) => textOf(value),
-};
 
 /** Returns nothing if the text is not such a file. */
 export function importAppSettings(text: string): string | undefined {
@@ -46,7 +38,7 @@ export function importAppSettings(text: string): string | undefined {
     return { id: index + 1, name, description, type: 'timeseries', ...(isOff && { status: false }), properties };
   });
 
-  const document = new Document({ devices }, { customTags: [EXACT_NUMBER] });
+  const document = new Document({ devices }, { customTags: [EXACT_NUMBERS] });
   for (const [index, { properties }] of devices.entries()) {
     (document.getIn(['devices', index, 'properties']) as { comment?: string }).comment = subscribeHint(properties);
   }

@@ -1,5 +1,6 @@
 // Which blobs a queue's message names. Event Grid writes its own schema or CloudEvents, in base64 or as plain JSON.
-import { parseContainer, valueAt, type Key } from '../../../json/value.js';
+import { parseContainer } from '../../../json/value.js';
+import { stringAt } from '../queue/format.js';
 
 export interface NamedBlob {
   url: string;
@@ -17,22 +18,17 @@ export function blobsIn(body: string): NamedBlob[] | undefined {
 
 /** In a Data Lake account, a file is created empty, and is whole once it has been flushed. */
 function hasContent(event: unknown): boolean {
-  const type = textAt(event, 'eventType') ?? textAt(event, 'type') ?? '';
+  const type = stringAt(event, 'eventType') ?? stringAt(event, 'type') ?? '';
   const isOther = /^Microsoft\.(Storage|EventGrid)\./i.test(type) && !/\.BlobCreated$/i.test(type);
-  return !isOther && textAt(event, 'data', 'api') !== 'CreateFile';
+  return !isOther && stringAt(event, 'data', 'api') !== 'CreateFile';
 }
 
 function blobOf(event: unknown): NamedBlob | undefined {
-  const url = textAt(event, 'data', 'url') ?? textAt(event, 'data', 'blobUrl');
+  const url = stringAt(event, 'data', 'url') ?? stringAt(event, 'data', 'blobUrl');
   if (url === undefined) return undefined;
   // The subject has the name as it is. Where the URL ends in just that, its `%`, `?` and `#` belong to the name.
-  const name = /\/containers\/[^/]+\/blobs\/(.+)$/s.exec(textAt(event, 'subject') ?? '')?.[1];
+  const name = /\/containers\/[^/]+\/blobs\/(.+)$/s.exec(stringAt(event, 'subject') ?? '')?.[1];
   const escaped =
     name && url.endsWith(`/${name}`) ? url.slice(0, -name.length) + name.replace(/[%?#\\]/g, encodeURIComponent) : url;
-  return { url: escaped, sequencer: textAt(event, 'data', 'eTag') };
-}
-
-function textAt(value: unknown, ...path: Key[]): string | undefined {
-  const found = valueAt(value, path);
-  return typeof found === 'string' && found !== '' ? found : undefined;
+  return { url: escaped, sequencer: stringAt(event, 'data', 'eTag') };
 }

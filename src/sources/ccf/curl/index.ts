@@ -8,8 +8,9 @@ import { UserError } from '../../../model/failure.js';
 import { Secrets } from '../../../model/secrets.js';
 import { counted } from '../../../model/wording.js';
 import { parse } from '../../../schema/parse.js';
-import { Scope } from '../../../schema/scope.js';
+import { errorsAmong, Scope } from '../../../schema/scope.js';
 import { comment } from '../import/config.js';
+import { madeUpDevice } from '../import/trial.js';
 import { ccf } from '../index.js';
 import { parseCurl } from './command.js';
 import { withoutCredentials, type Credential } from './credentials.js';
@@ -67,7 +68,7 @@ export async function importCurl(text: string, givenName?: string): Promise<Curl
     ...(Object.keys(command.tls).length > 0 && { tls: command.tls }),
     ccf_config: `${JSON.stringify(connector, null, 2)}\n`,
   };
-  for (const message of errorsIn(name, properties, credentials)) notes.doubt(`The config needs mending: ${message}`);
+  for (const message of errorsIn(properties, credentials)) notes.doubt(`The config needs mending: ${message}`);
   const heading = [
     `Made from a curl command, with ${counted(prober.sent, 'request')}. Set the variables, and run \`pollard test\`.`,
     ...findings,
@@ -132,22 +133,12 @@ function keySettings({ id, created, updated }: Listing, timing: Timing | undefin
   return { dedupe: true, ...eventTime };
 }
 
-function errorsIn(name: string, written: JsonObject, credentials: Credential[]): string[] {
+function errorsIn(written: JsonObject, credentials: Credential[]): string[] {
   const scope = Scope.root();
   const values = Object.fromEntries(credentials.map(({ property, value }) => [property, value]));
   const properties = withPemFiles({ ...written, ...values }, '.', scope);
-  const secrets = new Secrets();
-  ccf.compile({
-    name,
-    liveName: name,
-    isReplay: false,
-    properties,
-    unresolved: new Set(),
-    baseDir: '.',
-    secrets,
-    scope,
-  });
-  return scope.problems.filter(({ severity }) => severity === 'error').map(({ message }) => message);
+  ccf.compile(madeUpDevice(properties, scope));
+  return errorsAmong(scope.problems).map(({ message }) => message);
 }
 
 function printConfig(name: string, properties: JsonObject, credentials: Credential[], heading: string[]): string {

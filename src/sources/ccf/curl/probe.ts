@@ -11,7 +11,7 @@ import type { Secrets } from '../../../model/secrets.js';
 import { SECOND } from '../../../model/window.js';
 import { withField, type Field } from './parameters.js';
 
-export const MOST_REQUESTS = 12;
+const MOST_REQUESTS = 12;
 const LONGEST_WAIT_MS = 10 * SECOND;
 const NO_STOP = new AbortController().signal;
 

@@ -1,7 +1,7 @@
 // Gives the fields of a connector their values. Each value is escaped for the place where it lands.
-import { isObject, type Key } from '../../../json/value.js';
+import { isObject, textOf, type Key } from '../../../json/value.js';
 import { messageOf } from '../../../model/failure.js';
-import type { Scope } from '../../../schema/scope.js';
+import { Scope } from '../../../schema/scope.js';
 import { escapeInTemplate, escapeInUrl, normalizeTemplate } from '../blocks/template.js';
 import { Evaluation } from './arm/evaluate.js';
 import type { ArmFunction } from './arm/functions.js';
@@ -38,6 +38,11 @@ export function resolve(value: unknown, placeholders: Placeholders, scope: Scope
     return Object.fromEntries(entries);
   }
   return typeof value === 'string' ? resolveText(value, placeholders, scope, String(key)) : value;
+}
+
+/** As text, for a field that may not matter, so that a placeholder without a value is no error. */
+export function quietly(value: unknown, placeholders: Placeholders): string {
+  return textOf(resolve(value ?? '', placeholders, Scope.root()) ?? '').trim();
 }
 
 function resolveText(written: string, placeholders: Placeholders, scope: Scope, key: string): unknown {

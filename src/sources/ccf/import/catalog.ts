@@ -1,6 +1,7 @@
 // Says of each connector file in a folder of solutions whether Pollard can run it.
 import { dirname } from 'node:path';
-import { describeProblem } from '../../../schema/scope.js';
+import { groupedBy } from '../../../model/grouping.js';
+import { describeProblem, errorsAmong } from '../../../schema/scope.js';
 import { tryOut } from './draft.js';
 import { bundlesIn, solutionOf, type SourceFile } from './solution.js';
 
@@ -16,19 +17,14 @@ export interface CatalogEntry {
 
 /** The paths of each solution. Outside a solution, a folder's files belong together. */
 export function bySolution(paths: string[]): string[][] {
-  const solutions = new Map<string, string[]>();
-  for (const path of paths) {
-    const home = solutionOf(path) ?? dirname(path);
-    solutions.set(home, [...(solutions.get(home) ?? []), path]);
-  }
-  return [...solutions.values()];
+  return groupedBy(paths, (path) => solutionOf(path) ?? dirname(path));
 }
 
 /** `files` are those of one solution. */
 export function catalogOf(files: SourceFile[]): CatalogEntry[] {
   return bundlesIn(files).map((bundle) => {
     const { drafts, problems } = tryOut(bundle);
-    const errors = problems.filter(({ severity }) => severity === 'error');
+    const errors = errorsAmong(problems);
     return {
       file: bundle.file.path,
       verdict: errors.length > 0 ? 'does not run' : problems.length > 0 ? 'runs with warnings' : 'runs',

@@ -1,23 +1,23 @@
 // A device for a published file. It is compiled with made-up values, to learn its windows and likely mistakes.
 import type { JsonObject } from '../../../json/value.js';
 import type { Schedule } from '../../../model/polling/schedule.js';
-import { Secrets } from '../../../model/secrets.js';
 import { SECOND } from '../../../model/window.js';
-import { Scope, type Problem } from '../../../schema/scope.js';
+import { errorsAmong, Scope, type Problem } from '../../../schema/scope.js';
 import { lookUp } from '../../../schema/spelling.js';
 import type { DeviceInput } from '../../source.js';
 import { compileConnector, streamOf } from '../connector.js';
 import { readDocument } from '../file/document.js';
 import { MOST_WORK, Placeholders } from '../file/placeholders.js';
+import { quietly } from '../file/resolve.js';
 import { pollersIn, type Kind, type Poller } from '../file/resources.js';
 import { isBuiltIn, streamAmong } from '../rules.js';
 import { eventTimeOf } from './event-time.js';
 import { formOf } from './form.js';
 import { inputsOf, type Input } from './inputs.js';
 import { warnOfLikelyMistakes, warnOfMisspellings } from './likely-mistakes.js';
-import { ruleProblems } from './rule-check.js';
 import { SIGN_INS } from './sign-ins.js';
-import { definitionFor, quietly, type Bundle, type Rule, type SourceFile } from './solution.js';
+import { definitionFor, type Bundle, type Rule, type SourceFile } from './solution.js';
+import { madeUpDevice, ruleProblems } from './trial.js';
 
 /** The first passes as an id, a key and a number of minutes, and the second as the end of a host's name. */
 const MADE_UP = ['5', 'made-up'] as const;
@@ -131,12 +131,7 @@ function errorsOf(pollers: Poller[], values: JsonObject, placeholders: Placehold
   const scope = Scope.root();
   const device = madeUpDevice(values, scope);
   for (const poller of pollers) compileConnector({ ...poller, scope, settings: {} }, { device, placeholders });
-  return scope.problems.filter(({ severity }) => severity === 'error');
-}
-
-function madeUpDevice(properties: JsonObject, scope: Scope): DeviceInput {
-  const names = { name: 'import', liveName: 'import' };
-  return { ...names, isReplay: false, properties, unresolved: new Set(), baseDir: '.', secrets: new Secrets(), scope };
+  return errorsAmong(scope.problems);
 }
 
 /** What is wrong only with a made-up value is no fault of the file. */

@@ -1,12 +1,11 @@
 // Sorts the files of a solution, or of many. Their names follow no rule, so each is known by the types of its resources.
 import { basename, dirname, normalize, relative, sep } from 'node:path';
-import { textOf } from '../../../json/value.js';
 import { Scope } from '../../../schema/scope.js';
 import { folded, listAt, lookUp, textAt } from '../../../schema/spelling.js';
 import { streamOf } from '../connector.js';
 import { readDocument } from '../file/document.js';
 import { Placeholders } from '../file/placeholders.js';
-import { resolve } from '../file/resolve.js';
+import { quietly } from '../file/resolve.js';
 import { isTemplate, resourcesIn, typeOf } from '../file/templates.js';
 
 /** A file without one of these words is no part of a connector, and need not be parsed. */
@@ -78,11 +77,6 @@ export function definitionFor({ file, definitions }: Bundle, names: string[]): D
   const named = names.flatMap((name) => definitions.find((each) => each.names.includes(folded(name))) ?? []);
   if (named.length > 0) return [...new Set(named)];
   return definitions.filter((each) => stepsBetween(file, each.file) === 0).slice(0, 1);
-}
-
-/** A field that Pollard reads only for advice, so that one without a value is no error. */
-export function quietly(value: unknown, placeholders: Placeholders): string {
-  return textOf(resolve(value ?? '', placeholders, Scope.root()) ?? '').trim();
 }
 
 function contentsOf(file: SourceFile): Contents {

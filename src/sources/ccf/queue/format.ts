@@ -1,7 +1,7 @@
-// How the objects that a queue names are written.
+// How a queue's messages, and the objects that they name, are written.
 import { z } from 'zod';
 import type { Member } from '../../../json/members.js';
-import { printJson } from '../../../json/value.js';
+import { printJson, valueAt, type Key } from '../../../json/value.js';
 import { ignored } from '../blocks/fields.js';
 import { FORMAT_SPELLINGS, responseBlock, type ResponseBlock } from '../blocks/response.js';
 
@@ -19,4 +19,10 @@ export const addOnAttributes = z.record(z.string(), z.unknown()).default({}).des
 
 export function membersOf(attributes: Record<string, unknown>): Member[] {
   return Object.entries(attributes).map(([key, value]) => [key, printJson(value)]);
+}
+
+/** A field of a message, if it is a text that is not empty. */
+export function stringAt(value: unknown, ...path: Key[]): string | undefined {
+  const found = valueAt(value, path);
+  return typeof found === 'string' && found !== '' ? found : undefined;
 }

@@ -1,5 +1,6 @@
 // Which objects a queue's message names.
-import { isObject, parseContainer, valueAt, type Key } from '../../../json/value.js';
+import { isObject, parseContainer, valueAt } from '../../../json/value.js';
+import { stringAt } from '../queue/format.js';
 
 export interface NamedObject {
   bucket: string;
@@ -18,14 +19,14 @@ export function objectsIn(body: string): NamedObject[] | undefined {
   if (typeof Message === 'string') return objectsIn(Message);
   if (Event === 's3:TestEvent') return [];
   if (Array.isArray(Records))
-    return all(Records.filter((record) => isCreation(textAt(record, 'eventName'))).map(fromS3));
+    return all(Records.filter((record) => isCreation(stringAt(record, 'eventName'))).map(fromS3));
   if (isObject(notice.detail))
-    return isCreation(textAt(notice, 'detail-type')) ? all([fromDetail(notice.detail, 'version-id')]) : [];
+    return isCreation(stringAt(notice, 'detail-type')) ? all([fromDetail(notice.detail, 'version-id')]) : [];
   // CrowdStrike's data replicator and CloudTrail have forms of their own.
   if (Array.isArray(files))
-    return all(files.map((file) => ({ bucket: textAt(notice, 'bucket'), key: textAt(file, 'path') })));
+    return all(files.map((file) => ({ bucket: stringAt(notice, 'bucket'), key: stringAt(file, 'path') })));
   if (Array.isArray(s3ObjectKey))
-    return all(s3ObjectKey.map((key) => ({ bucket: textAt(notice, 's3Bucket'), key: textAt(key) })));
+    return all(s3ObjectKey.map((key) => ({ bucket: stringAt(notice, 's3Bucket'), key: stringAt(key) })));
   return undefined;
 }
 
@@ -43,13 +44,8 @@ function fromS3(record: unknown): Partial<NamedObject> {
 }
 
 function fromDetail(detail: unknown, versionKey: string): Partial<NamedObject> {
-  const [key, version, sequencer] = ['key', versionKey, 'sequencer'].map((name) => textAt(detail, 'object', name));
-  return { bucket: textAt(detail, 'bucket', 'name'), key, version, sequencer };
-}
-
-function textAt(value: unknown, ...path: Key[]): string | undefined {
-  const found = valueAt(value, path);
-  return typeof found === 'string' && found !== '' ? found : undefined;
+  const [key, version, sequencer] = ['key', versionKey, 'sequencer'].map((name) => stringAt(detail, 'object', name));
+  return { bucket: stringAt(detail, 'bucket', 'name'), key, version, sequencer };
 }
 
 function all(objects: Partial<NamedObject>[]): NamedObject[] | undefined {

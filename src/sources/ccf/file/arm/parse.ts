@@ -1,11 +1,12 @@
 // ARM template expressions, as in `[[concat(parameters('host'), '/logs')]`.
-import { Tokens } from '../../blocks/tokens.js';
 
 export type Expression =
   { literal: string | number } | { call: string; args: Expression[] } | { of: Expression; select: Expression };
 
 const OPENING = /^\s*\[\[?\s*(?=[A-Za-z]\w*\s*\()/;
 const TOKEN = /'(?:[^']|'')*'|\{\{\s*[\w.-]+\s*\}\}|-?\d+|\w+|\S/g;
+const MAX_LENGTH = 24_576;
+const MAX_DEPTH = 64;
 
 /** A JSON array begins with a bracket too, so an expression is known by the call that follows it. */
 export function isExpression(text: string): boolean {
@@ -15,7 +16,7 @@ export function isExpression(text: string): boolean {
 /** Throws a `SyntaxError`. Published files close an expression with one bracket, two or none. */
 export function parseExpression(text: string): Expression {
   const body = text.replace(OPENING, '').replace(/'(parameters\('\w+'\))'/g, '$1');
-  const tokens = new Tokens(body, TOKEN);
+  const tokens = new Tokens(body);
   const result = expression(tokens);
   while (tokens.accept(']') || tokens.accept(')'));
   tokens.expect('');
@@ -60,4 +61,62 @@ export function inputsOf(node: Expression): string[] {
 
 export function isInput(call: string): boolean {
   return call === 'parameters' || call === 'variables';
+}
+
+/** An expression as tokens, with limits on its length and its nesting. */
+class Tokens {
+  readonly #tokens: string[];
+  #index = 0;
+  #depth = 0;
+
+  constructor(text: string) {
+    if (text.length > MAX_LENGTH) throw new SyntaxError(`it is longer than the limit of ${MAX_LENGTH} characters`);
+    this.#tokens = text.match(TOKEN) ?? [];
+  }
+
+  /** The next token, which is empty past the end. */
+  peek(): string {
+    return this.#tokens[this.#index] ?? '';
+  }
+
+  next(): string {
+    if (this.peek() === '') throw this.unexpected();
+    return this.#tokens[this.#index++]!;
+  }
+
+  accept(token: string): boolean {
+    if (this.peek() !== token) return false;
+    this.#index++;
+    return true;
+  }
+
+  expect(token: string): void {
+    if (!this.accept(token)) throw this.unexpected();
+  }
+
+  name(): string {
+    if (!/^[A-Za-z_]/.test(this.peek())) throw this.unexpected();
+    return this.next();
+  }
+
+  /** A list in parentheses, which may be empty. */
+  arguments<Item>(item: () => Item): Item[] {
+    this.expect('(');
+    const items = this.peek() === ')' ? [] : [item()];
+    while (this.accept(',')) items.push(item());
+    this.expect(')');
+    return items;
+  }
+
+  /** Parses something that may hold more of its own kind. */
+  nested<Result>(parse: () => Result): Result {
+    if (++this.#depth > MAX_DEPTH) throw new SyntaxError(`it nests deeper than the limit of ${MAX_DEPTH} levels`);
+    const result = parse();
+    this.#depth--;
+    return result;
+  }
+
+  unexpected(): SyntaxError {
+    return new SyntaxError(this.peek() === '' ? 'it ends early' : `${this.peek().slice(0, 40)} is not expected there`);
+  }
 }
