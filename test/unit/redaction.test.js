@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { redacted, withStoredSecrets } from '#pollard/config/redaction';
+import { Secrets } from '#pollard/model/secrets';
 import { Scope } from '#pollard/schema/scope';
+import { ccf } from '#pollard/sources/ccf/index';
 import { ccfDevice, poller } from '../support/configs.js';
 
 const URL = 'https://{{domain}}/logs';
@@ -106,4 +108,47 @@ test('the credentials of the other device types are withheld too', async () => {
   const series = stored({ type: 'timeseries', properties });
   assert.doesNotMatch(JSON.stringify(await redacted(series)), /hush/);
   assert.deepEqual((await save(series, {})).properties, properties);
+});
+
+const KEYS_IN_REQUESTS = {
+  'a query parameter': (key) => poller(URL, { request: { queryParameters: { api_key: key, projectKey: '{{user}}' } } }),
+  "the endpoint's query": (key) => poller(`${URL}?projectKey={{user}}&api_key=${key}&since={_QueryWindowStartTime}`),
+  "a token request's field": (key) =>
+    poller(URL, {
+      auth: {
+        type: 'OAuth2',
+        TokenEndpoint: 'https://example.test/token',
+        ClientId: '{{user}}',
+        TokenEndpointQueryParameters: { client_secret: key },
+      },
+    }),
+};
+
+for (const [place, pollerWith] of Object.entries(KEYS_IN_REQUESTS)) {
+  test(`a read withholds a key in ${place}, and a save keeps it`, async () => {
+    for (const key of ['{{x}}', 'hush-hush']) {
+      const values = { domain: 'example.test', user: 'me', ...(key === '{{x}}' && { x: 'hush-hush' }) };
+      const config = stored(ccfDevice(pollerWith(key), values));
+      const view = await redacted(config);
+      assert.doesNotMatch(JSON.stringify(view), /hush/);
+      assert.deepEqual([view.properties.domain, view.properties.user], ['example.test', 'me']);
+      const { properties, errors } = await save(config, {});
+      assert.deepEqual([properties, errors], [config.entry.properties, []]);
+    }
+  });
+
+  test(`messages mask a property that fills ${place}`, () => {
+    const secrets = new Secrets();
+    const { properties } = ccfDevice(pollerWith('{{x}}'), { domain: 'example.test', user: 'myself', x: 'hush-hush' });
+    ccf.compile({ name: 'a', liveName: 'a', properties, unresolved: new Set(), secrets, scope: Scope.root() });
+    assert.equal(secrets.scrub('hush-hush of myself'), '*** of myself');
+  });
+}
+
+test("a read withholds the key of one connector's client certificate, and a save keeps it", async () => {
+  const ccf_overrides = { logs: { tls: { cert: 'open', key: 'hush-key', passphrase: 'hush-phrase' } } };
+  const config = stored(ccfDevice(poller(URL), { ccf_overrides }));
+  const view = await redacted(config);
+  assert.deepEqual(view.properties.ccf_overrides.logs.tls, { cert: 'open', key: '***', passphrase: '***' });
+  assert.deepEqual((await save(config, {})).properties.ccf_overrides, ccf_overrides);
 });

@@ -7,7 +7,7 @@ import { settings, warnOfLateEvents } from '../settings.js';
 import type { DeviceConnectors, DeviceInput, DeviceType } from '../source.js';
 import { azureSettings } from './blob/connector.js';
 import { compileConnector } from './connector.js';
-import { secretNames } from './file/credentials.js';
+import { parameterSecretNames, secretNames } from './file/credentials.js';
 import { readDocument } from './file/document.js';
 import { overrides, withOverrides } from './file/overrides.js';
 import { Placeholders } from './file/placeholders.js';
@@ -69,8 +69,9 @@ function compile(device: DeviceInput, ownKeys: string[] = []): DeviceConnectors 
   const further = furtherStreams(own, device, placeholders);
   const all = [...own, ...further.map(({ poller }) => poller)];
   const pollers = withOverrides(all, given, written, scope.at('ccf_overrides'));
-  const secrets = secretNames([config.value, { auth: sharedAuth?.value }, written]);
-  device.secrets.add(...secrets.map((name) => placeholders.textOf(name)));
+  const parts = [config.value, { auth: sharedAuth?.value }, written];
+  const secrets = secretNames(parts);
+  device.secrets.add(...[...secrets, ...parameterSecretNames(parts)].map((name) => placeholders.textOf(name)));
   const off = pollers.filter((poller) => isDisabled(poller, placeholders)).map(({ name }) => name);
   const disabled = [
     ...new Set([...off, ...further.filter(({ from }) => off.includes(from)).map(({ poller }) => poller.name)]),

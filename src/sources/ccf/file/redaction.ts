@@ -4,14 +4,12 @@ import { mapStrings, mapValues, textOf, type JsonObject, type Key } from '../../
 import { isSecretName } from '../../../model/secrets.js';
 import { folded, lookUp } from '../../../schema/spelling.js';
 import { NAMED_CREDENTIALS, type Credentials, type Replace } from '../../credentials.js';
-import { placeholdersByPosition, positionAt } from './credentials.js';
+import { mapCredentialParameters, parameterSecretNames, placeholdersByPosition, positionAt } from './credentials.js';
 import { placeholderNames, Placeholders } from './placeholders.js';
 
 /** The properties that hold parts of a connector file, and the path at which each part would stand. */
 const PARTS: Partial<Record<string, Key[]>> = { ccf_config: [], ccf_auth: ['auth'], ccf_overrides: [] };
 const STRINGS_AND_TOKENS = /"(?:[^"\\\n]|\\.)*"|\{\{[^{}"]*\}\}/g;
-/** Narrower than the names of headers, since parameters such as `projectKey` and `pageToken` are common. */
-const CREDENTIAL_PARAMETER = /\b\w*parameters\.((api|access|auth|refresh)?[_-]?(key|token)|[\w-]*(secret|password))$/i;
 const CLOUD_CREDENTIAL = /^(client_secret|sas|sas_token|credentials)$/i;
 
 export const ccfCredentials: Credentials = {
@@ -20,10 +18,11 @@ export const ccfCredentials: Credentials = {
     const [config, auth, overrides] = Object.keys(PARTS).map((key): unknown =>
       parse(none.fillBare(textOf(lookUp(properties, key) ?? ''))),
     );
-    const { field, header } = placeholdersByPosition([config, { auth }, overrides]);
+    const parts = [config, { auth }, overrides];
+    const { field, header } = placeholdersByPosition(parts);
     // A Push connector's secret stands in no file.
-    field.add('client_secret');
-    return Object.keys(properties).filter((key) => field.has(folded(key)) || header.has(folded(key)));
+    const names = new Set([...field, ...header, ...parameterSecretNames(parts), 'client_secret']);
+    return Object.keys(properties).filter((key) => names.has(folded(key)));
   },
 
   mapLiterals(properties, replace): JsonObject {
@@ -38,17 +37,20 @@ export const ccfCredentials: Credentials = {
       const change: Replace = (secret, place) => replace(secret, `${key}.${place}`.toLowerCase());
       if (typeof value === 'string') return inText(value, base, change);
       return mapStrings(value, (text, path) =>
-        isLiteral(text, [...base, ...path]) ? change(text, path.join('.')) : text,
+        mapLiteralsAt(text, [...base, ...path], (secret) => change(secret, path.join('.'))),
       );
     });
   },
 };
 
-function isLiteral(text: string, path: Key[]): boolean {
+/** Changes the credentials that the text at `path` spells out. */
+function mapLiteralsAt(text: string, path: Key[], change: (secret: string) => string): string {
   const position = positionAt(path);
   // "Accept: application/json" stands where a credential could, and is none.
-  const isCredential = position === 'field' || (position === 'header' && isSecretName(String(path.at(-1))));
-  return (isCredential || CREDENTIAL_PARAMETER.test(path.slice(-2).join('.'))) && placeholderNames(text).length === 0;
+  const mayBeSecret = position === 'header' || folded(String(path.at(-2))) === 'tls';
+  const isCredential = position === 'field' || (mayBeSecret && isSecretName(String(path.at(-1))));
+  const ifLiteral = (value: string): string => (placeholderNames(value).length === 0 ? change(value) : value);
+  return isCredential ? ifLiteral(text) : mapCredentialParameters(text, path, ifLiteral);
 }
 
 /** Only the credentials change, so the text keeps its layout and comments. */
@@ -61,13 +63,14 @@ function inText(text: string, base: Key[], replace: Replace): string {
   visit(json, {
     onLiteralValue(value: unknown, offset, length, _line, _column, pathOf) {
       const [first, ...rest] = pathOf();
-      const secret = typeof value === 'number' ? json.slice(offset, offset + length) : value;
-      if (typeof secret !== 'string' || !isLiteral(secret, [...base, ...pathOf()])) return;
+      const written = typeof value === 'number' ? json.slice(offset, offset + length) : value;
+      if (typeof written !== 'string') return;
       // By name, so that a secret stays with its connector when the array is reordered.
       const name =
         typeof first === 'number' ? (findNodeAtLocation(root!, [first, 'name'])?.value as unknown) : undefined;
-      const replaced = replace(secret, [textOf(name ?? first), ...rest].join('.'));
-      if (replaced !== secret) edits.push({ offset, length, content: JSON.stringify(replaced) });
+      const place = [textOf(name ?? first), ...rest].join('.');
+      const replaced = mapLiteralsAt(written, [...base, ...pathOf()], (secret) => replace(secret, place));
+      if (replaced !== written) edits.push({ offset, length, content: JSON.stringify(replaced) });
     },
   });
   return applyEdits(text, edits);
