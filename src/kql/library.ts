@@ -4,6 +4,8 @@ import { createRequire } from 'node:module';
 interface Libraries {
   re2js: typeof import('re2js');
   'fast-xml-parser': typeof import('fast-xml-parser');
+  'mmdb-lib': typeof import('mmdb-lib');
+  '@marcbachmann/cel-js': typeof import('@marcbachmann/cel-js');
 }
 
 const require = createRequire(import.meta.url);

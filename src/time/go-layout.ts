@@ -1,8 +1,5 @@
 // Times in the layouts of Go, which write out one reference time, and in the few formats that have names.
-import type { DateTime, DateTimeOptions } from 'luxon';
-
-/** The library is handed in, so that a config without dates need not load it. */
-export type Luxon = typeof import('luxon');
+import { DateTime, type DateTimeOptions } from 'luxon';
 
 /** The parts of Go's reference time, as Luxon writes them. Where one starts another, the longer comes first. */
 const GO_TOKENS = new Map([
@@ -45,19 +42,19 @@ export function isLayout(text: string): boolean {
   return NAMED.includes(text) || (text.match(GO_PART) ?? []).some((part) => GO_TOKENS.has(part));
 }
 
-export function detectTime(luxon: Luxon, text: string, where: DateTimeOptions): DateTime[] {
+export function detectTime(text: string, where: DateTimeOptions): DateTime[] {
   if (/^\d{9,}(\.\d+)?$/.test(text)) {
     // Seconds, or thousandths of them as often as the length says.
     const thousands = Math.max(Math.ceil((text.split('.')[0]!.length - 11) / 3), 0);
-    return [luxon.DateTime.fromMillis(Math.round(Number(text) * 1000 ** (1 - thousands)), where)];
+    return [DateTime.fromMillis(Math.round(Number(text) * 1000 ** (1 - thousands)), where)];
   }
   const iso = text.replace(/^(\d{4})\/(\d\d)\//, '$1-$2-');
-  if (!/^\d{4}-?\d\d-?\d\d/.test(iso)) return [luxon.DateTime.fromRFC2822(text, where)];
-  const time = luxon.DateTime.fromISO(iso, where);
-  return [time.isValid ? time : luxon.DateTime.fromSQL(iso, where)];
+  if (!/^\d{4}-?\d\d-?\d\d/.test(iso)) return [DateTime.fromRFC2822(text, where)];
+  const time = DateTime.fromISO(iso, where);
+  return [time.isValid ? time : DateTime.fromSQL(iso, where)];
 }
 
-export function parseLayout({ DateTime }: Luxon, text: string, format: string, where: DateTimeOptions): DateTime {
+export function parseLayout(text: string, format: string, where: DateTimeOptions): DateTime {
   if (format === 'ISO8601' || format === 'RFC3339') return DateTime.fromISO(text, where);
   if (format === 'UNIX' || format === 'UNIX_MS') {
     const time = Math.round(Number(text) * (format === 'UNIX' ? 1000 : 1));

@@ -129,7 +129,7 @@ test('any time pattern, layout or typed time is used, or refused with a reason',
     times,
     (layout, time) => {
       const text = String(printLayout(luxon.DateTime.fromMillis(time, UTC), layout));
-      if (layout) orRefused(() => parseLayout(luxon, text, layout, UTC));
+      if (layout) orRefused(() => parseLayout(text, layout, UTC));
     },
   );
   holds(soup('2026', '03', '5', '99999999999', '-', '/', 'T', ' ', ':', 'Z', '+', 'now', 'd', 'UTC'), (text) => {

@@ -1,11 +1,11 @@
 // geo_location(), answered from a file in MaxMind's format where Azure asks a service of its own.
 import { readFileSync, statSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { isIP } from 'node:net';
 import type { CityResponse, Reader } from 'mmdb-lib';
 import { messageOf } from '../../model/failure.js';
 import { MINUTE } from '../../model/window.js';
 import { constant, type Definition } from '../formula.js';
+import { library } from '../library.js';
 import type { Bag, Value } from '../values/value.js';
 import { define, requireCount } from './define.js';
 
@@ -51,8 +51,7 @@ function readerOf(file: string): Reader<CityResponse> {
   if (known) known.checkedAt = checkedAt;
   try {
     const { mtimeMs: changedAt } = statSync(file);
-    // Loaded here, so that a config without such a file starts quickly.
-    const mmdb = createRequire(import.meta.url)('mmdb-lib') as typeof import('mmdb-lib');
+    const mmdb = library('mmdb-lib');
     if (changedAt !== known?.changedAt)
       databases.set(file, { reader: new mmdb.Reader(readFileSync(file)), changedAt, checkedAt });
   } catch (error) {

@@ -1,7 +1,7 @@
 // Conditions are CEL. Each field that one names is first replaced by a variable, so that a missing field is null
 // rather than an error, and so that the other customary spellings (`service.a`, `a?.b`, `nil`) mean the same.
-import { createRequire } from 'node:module';
 import type { Environment } from '@marcbachmann/cel-js';
+import { library } from '../../kql/library.js';
 import { messageOf } from '../../model/failure.js';
 import { textAs } from '../../schema/fields.js';
 import type { Draft, Field } from './draft.js';
@@ -104,7 +104,7 @@ let loaded: Environment | undefined;
 /** Loaded by the first condition, so that a config without one starts quickly. */
 function environment(): Environment {
   if (loaded) return loaded;
-  const cel = createRequire(import.meta.url)('@marcbachmann/cel-js') as typeof import('@marcbachmann/cel-js');
+  const cel = library('@marcbachmann/cel-js');
   loaded = new cel.Environment({ unlistedVariablesAreDyn: true, homogeneousAggregateLiterals: false })
     .registerFunction('lower(string): string', (text: string) => text.toLowerCase())
     .registerFunction('upper(string): string', (text: string) => text.toUpperCase())

@@ -1,7 +1,7 @@
 // The regular expressions of pipelines. They meet text from outside, so none may backtrack without end.
-import { createRequire } from 'node:module';
 import { createContext, Script } from 'node:vm';
 import type { RE2JS } from 're2js';
+import { library } from '../../kql/library.js';
 
 const TIME_LIMIT_MS = 250;
 /** What JavaScript counts as space and as the end of a line, where RE2 counts less. */
@@ -62,8 +62,7 @@ class Pattern extends RegExp {
 /** Nothing for a pattern that needs backtracking, as lookarounds and backreferences do. */
 function linearOf(source: string, flags: string): RE2JS | undefined {
   if (AMBIGUOUS.test(source.replaceAll('\\\\', '')) || (flags.includes('m') && /[$^]/.test(source))) return undefined;
-  // Loaded here, so that a config without patterns starts quickly.
-  const { RE2JS: Engine } = createRequire(import.meta.url)('re2js') as typeof import('re2js');
+  const { RE2JS: Engine } = library('re2js');
   const translated = source.replace(/\[(?:[^\]\\]|\\.)*\]|\\.|\./gs, (token) => {
     if (token === '.') return flags.includes('s') ? token : `[^${LINE_END}]`;
     if (token === '\\s' || token === '\\S') return `[${token === '\\S' ? '^' : ''}${SPACE}]`;

@@ -1,6 +1,6 @@
-import { createRequire } from 'node:module';
+import { Info } from 'luxon';
 import { z } from 'zod';
-import { detectTime, isLayout, normalLayout, parseLayout, printLayout, type Luxon } from '../../../time/go-layout.js';
+import { detectTime, isLayout, normalLayout, parseLayout, printLayout } from '../../../time/go-layout.js';
 import { changing, defineProcessor, field } from '../processor.js';
 import { fromPlain, textIn } from '../value.js';
 
@@ -21,17 +21,15 @@ export const date = defineProcessor(
     output_format: layout.prefault('ISO8601'),
   },
   (options, scope) => {
-    // Loaded here, so that a config without dates starts quickly.
-    const luxon = createRequire(import.meta.url)('luxon') as Luxon;
     const where = { zone: options.timezone, locale: options.locale.replace('_', '-') };
-    if (!luxon.Info.normalizeZone(where.zone).isValid)
+    if (!Info.normalizeZone(where.zone).isValid)
       return scope.at('timezone').error('is not a time zone. Write it as Europe/Paris or UTC+2.');
     return changing(options, (value) => {
       const text = textIn(value).trim();
       const readings =
         options.formats.length > 0
-          ? options.formats.map((format) => parseLayout(luxon, text, format, where))
-          : detectTime(luxon, text, where);
+          ? options.formats.map((format) => parseLayout(text, format, where))
+          : detectTime(text, where);
       const time = readings.find((reading) => reading.isValid);
       if (!time) throw new Error(`the field "${options.field.join('.')}" is not a time in a known format`);
       return fromPlain(printLayout(time, options.output_format));
