@@ -6,7 +6,7 @@ import type { HttpRequest } from '../http/request.js';
 import { Lines } from '../json/lines.js';
 import { Failure, messageOf } from '../model/failure.js';
 import { beginOutage, endOutage, isNearLookback, withPoll, type Facts, type PastPoll } from '../model/history.js';
-import { replayDeviceOf } from '../model/ids.js';
+import { liveDeviceOf } from '../model/ids.js';
 import type { Events } from '../model/page.js';
 import type { FetchInput } from '../model/polling/pass.js';
 import { isSecretName, MASK, type Secrets } from '../model/secrets.js';
@@ -86,8 +86,8 @@ export class Recorder {
 
   polled(report: PollReport): void {
     const { device, connector, window, counts, pages, durationMs, ending, failure } = report;
-    const isReplay = device.endsWith(replayDeviceOf(''));
-    const live = { device: isReplay ? device.slice(0, -replayDeviceOf('').length) : device, connector };
+    const live = { device: liveDeviceOf(device), connector };
+    const isReplay = live.device !== device;
     const name = `${live.device}/${connector}`;
     // A replay of one connector gives the others of its device a round with nothing to read.
     if (!window && !failure) return;

@@ -1,6 +1,6 @@
 // When an alert speaks: once for each change that has lasted, with the changes of one moment together.
 import type { Encrypted } from './encrypted.js';
-import { SECOND, type Window } from './window.js';
+import { overlaps, SECOND, type Window } from './window.js';
 
 export const ALERTS_ID = 'alerts';
 /** Only workers that stay listen here, so a brief command never judges connectors that nothing is running. */
@@ -60,7 +60,9 @@ export function incidentsAfter(
   const lateSince = late.reduce((earliest, { since }) => Math.min(earliest, since), now);
   const present = troubles.map((trouble): Incident => {
     // A gap that has grown, or has been filled in part, is still the same one.
-    const earlier = known.get(keyOf(trouble))?.find(({ range }) => overlaps(range, trouble.range));
+    const earlier = known
+      .get(keyOf(trouble))
+      ?.find(({ range }) => !range || !trouble.range || overlaps(range, trouble.range));
     if (earlier) lasting.add(earlier);
     const told = earlier?.told === 'yes' ? 'yes' : undefined;
     const since = earlier?.since ?? (trouble.cause === 'worker' ? lateSince : now);
@@ -71,10 +73,6 @@ export function incidentsAfter(
     ...present,
     ...ended.map((each) => ({ ...each, endedAt: isHidden(each) ? undefined : (each.endedAt ?? now) })),
   ];
-}
-
-function overlaps(a?: Window, b?: Window): boolean {
-  return !a || !b || (a.from < b.to && b.from < a.to);
 }
 
 /** The incidents of the message that is due now, if one is. */

@@ -1,6 +1,6 @@
 // Why a connector is not advancing, in a word, and what to do about it.
 import type { FailureReport } from './failure.js';
-import { parseSelector } from './ids.js';
+import { liveDeviceOf, parseSelector } from './ids.js';
 import type { Gap } from './polling/coverage.js';
 import { describeWindow } from './window.js';
 import { counted } from './wording.js';
@@ -48,7 +48,7 @@ export class Suggestions {
   /** For a command that takes the config file and a selector. The file knows a replay by its live device. */
   withFile(command: string, ...flags: string[]): string {
     const { device, connector } = parseSelector(this.selector);
-    const selector = [device.replace(/@replay$/, ''), connector ?? []].flat().join('/');
+    const selector = [liveDeviceOf(device), connector ?? []].flat().join('/');
     return shellCommand(command, this.file, selector, ...flags, ...(command === 'test' ? [] : this.flags));
   }
 

@@ -10,7 +10,12 @@ function fitsParts(name: string, [first = '', ...parts]: string[]): boolean {
   return name.slice(at).endsWith(last);
 }
 
-/** Whether a name fits any of the patterns, in which `*` stands for any text. */
+/** Whether a name fits a pattern, in which `*` stands for any text. */
+export function fits(name: string, pattern: string): boolean {
+  return fitsParts(name, pattern.split('*'));
+}
+
+/** Whether a name fits any of the patterns. */
 export function globMatcher(patterns: string[]): (name: string) => boolean {
   const all = patterns.map((pattern) => pattern.split('*'));
   return (name) => all.some((parts) => fitsParts(name, parts));

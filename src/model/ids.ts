@@ -24,6 +24,11 @@ export function replayDeviceOf(device: string): string {
   return `${device}@replay`;
 }
 
+/** The live device of a replay's device. Any other name stays as it is. */
+export function liveDeviceOf(device: string): string {
+  return device.replace(/@replay$/, '');
+}
+
 export function tenantDeviceOf(device: string, tenant: string): string {
   return `${device}@${tenant}`;
 }

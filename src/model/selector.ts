@@ -1,5 +1,6 @@
 // How commands name devices, tenants and connectors: `okta`, `okta@acme/SystemLog`, `*@acme`, `tag:eu`.
-import { deviceOfTenant, parseSelector, replayDeviceOf } from './ids.js';
+import { fits } from './glob.js';
+import { deviceOfTenant, liveDeviceOf, parseSelector } from './ids.js';
 
 /** Several select what any of them does. One text may hold several too, with commas between them. */
 export type Selector = string | string[];
@@ -19,7 +20,6 @@ export interface Selection<Device> {
   missed: { selector: string; devices: Device[] }[];
 }
 
-const REPLAY = replayDeviceOf('');
 const TAG = 'tag:';
 
 /** `connectorsOf` gives nothing for a device whose connectors are not known, which may then hold any. */
@@ -60,31 +60,17 @@ function devicesNamed<Device extends Selectable>(devices: Device[], pattern: str
 }
 
 function matcherOf(written: string): (device: Selectable) => boolean {
-  const isReplay = written.endsWith(REPLAY);
-  const live = (name: string): string => (isReplay ? name.slice(0, -REPLAY.length) : name);
-  const pattern = live(written);
+  const pattern = liveDeviceOf(written);
+  const isReplay = pattern !== written;
   const at = pattern.lastIndexOf('@');
   return ({ name, tenant, tags }) => {
-    if (name.endsWith(REPLAY) !== isReplay) return false;
+    const live = liveDeviceOf(name);
+    if ((live !== name) !== isReplay) return false;
     if (pattern.startsWith(TAG)) return tags?.includes(pattern.slice(TAG.length)) ?? false;
-    if (!tenant) return !pattern.startsWith('*@') && fits(live(name), pattern);
-    const device = deviceOfTenant(live(name), tenant);
+    if (!tenant) return !pattern.startsWith('*@') && fits(live, pattern);
+    const device = deviceOfTenant(live, tenant);
     return (
       fits(device, pattern) || (at > 0 && fits(device, pattern.slice(0, at)) && fits(tenant, pattern.slice(at + 1)))
     );
   };
-}
-
-/** `*` stands for any text. No regular expression, since one with many stars could take for ever. */
-function fits(name: string, pattern: string): boolean {
-  const [first = '', ...parts] = pattern.split('*');
-  const last = parts.pop();
-  if (last === undefined) return name === pattern;
-  let end = first.length;
-  for (const part of parts) {
-    const start = name.indexOf(part, end);
-    if (start < 0) return false;
-    end = start + part.length;
-  }
-  return name.startsWith(first) && name.endsWith(last) && end + last.length <= name.length;
 }

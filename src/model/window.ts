@@ -27,6 +27,10 @@ export function windowFrom(from: number, length: number, limit: number, resoluti
   return { from, to: Math.min(to, limit) };
 }
 
+export function overlaps(a: Window, b: Window): boolean {
+  return a.from < b.to && b.from < a.to;
+}
+
 export function isoTime(time: number): string {
   return new Date(time).toISOString();
 }

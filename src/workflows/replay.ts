@@ -39,7 +39,7 @@ import {
   type TargetReplay,
 } from '../model/replay/replays.js';
 import type { ConnectorMemo } from '../model/status.js';
-import { DAY, describeWindow, SECOND } from '../model/window.js';
+import { DAY, describeWindow, overlaps, SECOND } from '../model/window.js';
 import { configRefOf, Inbox, newControls, obey, parkedAs, type Command, type Controls } from './controls.js';
 import { continueWithMemo, isHistoryLong } from './history.js';
 import type { chunk as chunkWorkflow } from './replay-chunk.js';
@@ -182,9 +182,7 @@ async function finish(state: State, progress: Replay | TargetReplay): Promise<vo
     pages,
     failure: progress.failure ?? undefined,
     file: controls.assignment.file,
-    gaps: progress.coverage.gaps.filter(
-      (gap) => gap.doubt && tried.some(({ from, to }) => from < gap.to && gap.from < to),
-    ),
+    gaps: progress.coverage.gaps.filter((gap) => gap.doubt && tried.some((range) => overlaps(range, gap))),
     warning: progress.warning && progress.warning.at >= beganAt ? progress.warning.text : undefined,
     durationMs: Date.now() - beganAt,
     nextPollInMs: (progress.dueAt ?? Date.now()) - Date.now(),

@@ -56,6 +56,11 @@ export function overlapOf<Range extends Window>(ranges: Range[], others: Window[
   return others.reduce<Window[]>(withoutRange, ranges).reduce(withoutRange<Range>, ranges);
 }
 
+/** Whether one of `ranges` holds all of `window`. */
+export function isWithin(window: Window, ranges: Window[]): boolean {
+  return ranges.some(({ from, to }) => from <= window.from && window.to <= to);
+}
+
 export function withCollected({ collected, gaps }: Coverage, window: Window): Coverage {
   return { collected: withRange(collected, window), gaps: withoutRange(gaps, window) };
 }

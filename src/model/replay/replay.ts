@@ -2,6 +2,7 @@
 import type { FailureReport } from '../failure.js';
 import {
   doubtsIn,
+  isWithin,
   overlapOf,
   withCollected,
   withDoubt,
@@ -18,7 +19,7 @@ import { rereadsAfter, type Rereads } from '../polling/rereads.js';
 import { retainedFrom } from '../polling/retention.js';
 import { halvesOf, horizon, type Schedule } from '../polling/schedule.js';
 import type { Warning } from '../status.js';
-import { startOfUnit, windowFrom, type Window } from '../window.js';
+import { overlaps, startOfUnit, windowFrom, type Window } from '../window.js';
 import { countFor, expireFor, firstInLine, openOrders, ordersOf, type Order, type Outstanding } from './orders.js';
 
 /** The end of a range that follows the present. */
@@ -165,9 +166,7 @@ export function* chunksOf(ranges: Window[], chunkMs: number, { resolution }: Sch
 export function want(replay: Replay, plan: ReplayPlan, schedule: Schedule, isAdded: boolean): void {
   replay.wanted = inWholeUnits(plan.ranges, schedule, isAdded ? replay.wanted : []);
   const left = pending(replay);
-  replay.saved = replay.saved.filter(({ pass: { window } }) =>
-    left.some(({ from, to }) => from <= window.from && window.to <= to),
-  );
+  replay.saved = replay.saved.filter(({ pass }) => isWithin(pass.window, left));
 }
 
 export function turnOnDedupe(replay: Replay): void {
@@ -213,8 +212,7 @@ export function takeChunk(
   newId: () => string,
 ): Chunk | undefined {
   if (round.isHopeless || replay.coverage.gaps.length > MOST_GAPS) return undefined;
-  const isUntried = ({ pass: { window } }: Chunk): boolean =>
-    round.tried.every(({ from, to }) => to <= window.from || from >= window.to);
+  const isUntried = ({ pass }: Chunk): boolean => !round.tried.some((range) => overlaps(range, pass.window));
   // One that was interrupted goes first and in its own lane, whose journal may know more of it than Temporal does.
   const interrupted = replay.saved.find((chunk) => !chunk.stuck && !busy.includes(chunk.lane));
   if (!interrupted && busy.length >= plan.concurrency) return undefined;
@@ -234,9 +232,7 @@ export function takeChunk(
   replay.saved = replay.saved.filter((chunk) => chunk !== saved);
   round.tried = withRange(round.tried, window);
   for (const order of ordersOf(replay.orders, window)) order.isBegun = true;
-  const hasFailed = replay.coverage.gaps.some(
-    ({ cause, from, to }) => cause === 'chunk failed' && from < window.to && window.from < to,
-  );
+  const hasFailed = replay.coverage.gaps.some((gap) => gap.cause === 'chunk failed' && overlaps(gap, window));
   return interrupted ?? { pass: saved?.pass ?? passFor(window), lane, stuck: !!saved || hasFailed };
 }
 

@@ -1,7 +1,7 @@
 // What a `pollard replay` does to the replays of a connector: one for all targets, and one for each target that has
 // been named alone. An order goes on with a replay that is unfinished, and begins anew after one that is finished.
 import type { PollRequest } from '../plan.js';
-import { doubtsIn, overlapOf, withoutRange, withRange } from '../polling/coverage.js';
+import { doubtsIn, isWithin, overlapOf, withoutRange, withRange } from '../polling/coverage.js';
 import { NO_COUNTS } from '../polling/progress.js';
 import { retainedFrom } from '../polling/retention.js';
 import type { Schedule } from '../polling/schedule.js';
@@ -126,10 +126,6 @@ function replayFor(replays: Replays, target: string): TargetReplay {
   const added = { ...newReplay(), target, keys: '', losses: [], eventsBefore: 0 };
   replays.forTargets = [...(replays.forTargets ?? []), added];
   return added;
-}
-
-function isWithin(range: Window, ranges: Window[]): boolean {
-  return ranges.some(({ from, to }) => from <= range.from && range.to <= to);
 }
 
 /** Takes out the losses whose events are in the log again. If the target loses them once more, that is a new loss. */
