@@ -10,12 +10,11 @@ import { answerIn, submit, type Failover } from '../sending/receiver.js';
 import type { Refusal } from '../sending/refusal.js';
 
 export interface BulkOperation {
-  action: 'create' | 'index' | 'update' | 'delete';
+  action: 'create' | 'index' | 'update';
   id: string;
-  /** By default, the target's. */
-  index?: string;
+  index: string;
   /** The line after the action: a document, or `{"doc":…}` for an update. */
-  source?: Buffer | string;
+  source: Buffer | string;
 }
 
 export interface BulkItem {
@@ -28,13 +27,12 @@ export interface BulkItem {
 export class ElasticClient {
   constructor(
     private readonly nodes: Failover,
-    readonly index: string,
     private readonly ingestPipeline?: string,
   ) {}
 
   /** One `_bulk` request. Resolves with an item for each operation, or with a refusal if it was too large. */
   bulk(operations: BulkOperation[], http: HttpContext): Promise<BulkItem[] | Refusal> {
-    const body = operations.map((operation) => this.#linesOf(operation)).join('');
+    const body = operations.map(linesOf).join('');
     const pipeline = this.ingestPipeline ? `&pipeline=${encodeURIComponent(this.ingestPipeline)}` : '';
     const headers = { 'content-type': 'application/x-ndjson' };
     return this.nodes.use(async (node) => {
@@ -42,20 +40,6 @@ export class ElasticClient {
       const response = await submit(node, { url, headers, body }, http);
       return (await refusalIn(response, false, http)) ?? itemsIn(response, operations.length);
     });
-  }
-
-  /** Resolves with the number of documents deleted. What was written just before is found too. */
-  async deleteByQuery(query: JsonObject, http: HttpContext, index = this.index, most?: number): Promise<number> {
-    const path = `/${encodeURIComponent(index)}`;
-    await this.request('POST', `${path}/_refresh?ignore_unavailable=true`, undefined, http);
-    const options = 'conflicts=proceed&refresh=true&ignore_unavailable=true';
-    const { deleted } = await this.request(
-      'POST',
-      `${path}/_delete_by_query?${options}`,
-      { query, max_docs: most },
-      http,
-    );
-    return Number(deleted ?? 0);
   }
 
   check(http: HttpContext): Promise<string> {
@@ -83,11 +67,10 @@ export class ElasticClient {
       return answerIn(response);
     });
   }
+}
 
-  #linesOf({ action, id, index = this.index, source }: BulkOperation): string {
-    const header = JSON.stringify({ [action]: { _index: index, _id: id } });
-    return source === undefined ? `${header}\n` : `${header}\n${source.toString()}\n`;
-  }
+function linesOf({ action, id, index, source }: BulkOperation): string {
+  return `${JSON.stringify({ [action]: { _index: index, _id: id } })}\n${source.toString()}\n`;
 }
 
 async function itemsIn(response: HttpResponse, count: number): Promise<BulkItem[]> {

@@ -6,13 +6,13 @@ import { isoTime } from '../../model/window.js';
 import type { Collection, DocumentChange, DocumentOutcome } from '../document-index.js';
 import { isDocumentFault, describeItem, type BulkItem, type BulkOperation, type ElasticClient } from './client.js';
 
-export function collectionIn(client: ElasticClient, name: string, http: HttpContext): Collection {
-  const index = `${client.index}-${name}`;
+export function collectionIn(client: ElasticClient, index: string, http: HttpContext): Collection {
+  const path = `/${encodeURIComponent(index)}`;
   return {
     async prepare(fields) {
       const mappings = { properties: mapValues(fields, (type) => ({ type })) };
       try {
-        await client.request('PUT', `/${encodeURIComponent(index)}`, { mappings }, http);
+        await client.request('PUT', path, { mappings }, http);
       } catch (error) {
         // It exists, or this account may not make it. Any other trouble with it shows in the first write.
         if (!(error instanceof Failure) || ![400, 403].includes(error.traits.status ?? 0)) throw error;
@@ -25,10 +25,15 @@ export function collectionIn(client: ElasticClient, name: string, http: HttpCont
       );
       return Array.isArray(answer) ? answer.map(outcomeOf) : answer;
     },
-    delete(query, most, spared) {
+    async delete(query, most, spared) {
       const filter = { query_string: { query, default_operator: 'AND' } };
       const recent = spared ? [{ range: { [spared.field]: { gte: isoTime(spared.from) } } }] : [];
-      return client.deleteByQuery({ bool: { filter, must_not: recent } }, http, index, most);
+      // So that what was written just before is found too.
+      await client.request('POST', `${path}/_refresh?ignore_unavailable=true`, undefined, http);
+      const options = 'conflicts=proceed&refresh=true&ignore_unavailable=true';
+      const search = { query: { bool: { filter, must_not: recent } }, max_docs: most };
+      const { deleted } = await client.request('POST', `${path}/_delete_by_query?${options}`, search, http);
+      return Number(deleted ?? 0);
     },
   };
 }

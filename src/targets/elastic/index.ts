@@ -47,16 +47,13 @@ export const elasticTarget = defineTarget(properties, (given) => {
     auth: authOf(written),
     transport: transportOf(given),
   }));
-  const elastic = new ElasticClient(new Failover(nodes), given.index.render({}), given.pipeline);
-  const indexer = new Indexer(elastic, {
-    action: given.write_action,
-    isDataStream: given.data_stream,
-    limits: { events: given.batch_size, bytes: given.max_payload_size_kb * 1024 },
-  });
+  const elastic = new ElasticClient(new Failover(nodes), given.pipeline);
+  const limits = { events: given.batch_size, bytes: given.max_payload_size_kb * 1024 };
+  const indexer = new Indexer(elastic, { action: given.write_action, isDataStream: given.data_stream, limits });
   return {
     address: ['elastic', nodes.map(({ url }) => url), given.index.text],
-    batching: { events: given.batch_size, bytes: given.max_payload_size_kb * 1024 },
-    index: { collection: (name, http) => collectionIn(elastic, name, http) },
+    batching: limits,
+    index: { collection: (name, http) => collectionIn(elastic, `${given.index.render({})}-${name}`, http) },
     open: writing(
       (batch, stream) =>
         writeByValue(

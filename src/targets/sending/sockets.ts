@@ -1,10 +1,9 @@
 // What the targets that speak over their own TCP connections share: addresses, TLS, and words for what goes wrong.
-import { connect, isIP, isIPv6, type Socket } from 'node:net';
-import { connect as connectTls, type ConnectionOptions } from 'node:tls';
+import { isIPv6 } from 'node:net';
+import type { ConnectionOptions } from 'node:tls';
 import { z } from 'zod';
 import { tlsBlock, tlsOptions } from '../../http/tls.js';
 import { codeOf, messageOf } from '../../model/failure.js';
-import { MINUTE } from '../../model/window.js';
 
 export interface Address {
   host: string;
@@ -40,14 +39,6 @@ export function addressIn(written: string): { host: string; port?: number } {
 
 export function describeAddress({ host, port }: Address): string {
   return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
-}
-
-/** `onReady` is called once it is connected and, with `tls`, has checked the other side. */
-export function openSocket({ host, port }: Address, tls: ConnectionOptions | undefined, onReady: () => void): Socket {
-  const socket = tls
-    ? connectTls({ ...tls, host, port, servername: isIP(host) ? undefined : host }, onReady)
-    : connect({ host, port }, onReady);
-  return socket.setNoDelay(true).setKeepAlive(true, MINUTE);
 }
 
 const EXPLANATIONS: [code: RegExp, explanation: string][] = [

@@ -1,7 +1,8 @@
 // One TCP or TLS connection to a syslog receiver.
-import type { Socket } from 'node:net';
-import type { ConnectionOptions } from 'node:tls';
-import { openSocket, type Address } from '../sending/sockets.js';
+import { connect, isIP, type Socket } from 'node:net';
+import { connect as connectTls, type ConnectionOptions } from 'node:tls';
+import { MINUTE } from '../../model/window.js';
+import type { Address } from '../sending/sockets.js';
 
 const GOODBYE_MS = 1000;
 
@@ -16,12 +17,14 @@ export class Wire {
   /** Resolves with the milliseconds that connecting took. */
   readonly ready: Promise<number>;
 
-  constructor(peer: Peer) {
+  constructor({ host, port, tls }: Peer) {
     const began = performance.now();
     let onReady = (): void => {};
     const connected = new Promise<number>((resolve) => (onReady = () => resolve(performance.now() - began)));
-    const socket = openSocket(peer, peer.tls, onReady);
-    this.socket = socket.resume();
+    const socket = tls
+      ? connectTls({ ...tls, host, port, servername: isIP(host) ? undefined : host }, onReady)
+      : connect({ host, port }, onReady);
+    this.socket = socket.setNoDelay(true).setKeepAlive(true, MINUTE).resume();
     this.closed = new Promise((resolve) => {
       socket.on('error', resolve);
       socket.on('close', () => resolve(socket.readableEnded ? undefined : new Error('the connection was cut')));
