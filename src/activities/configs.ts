@@ -1,11 +1,12 @@
 // A device's config on its way through Temporal: encrypted, and in parts where it is too large for one payload.
-import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { revisionOf, type DeviceConfig } from '../config/device.js';
 import type { Keyring } from '../config/keyring.js';
 import type { Encrypted } from '../model/encrypted.js';
 import { Failure } from '../model/failure.js';
 import { configPartId, TASK_QUEUE } from '../model/ids.js';
 import type { EncryptedConfig } from '../model/plan.js';
+import { unlessMissing } from './workflow-lookup.js';
 
 /** A device's state may hold two first parts, and Temporal takes 2 MB in one payload. */
 const PART_LENGTH = 500_000;
@@ -51,11 +52,7 @@ export async function decryptConfig(
 
 /** It takes a worker. */
 export async function queryConfig(client: Client, holder: string): Promise<EncryptedConfig> {
-  try {
-    const config = await client.workflow.getHandle(holder).query<EncryptedConfig | null>('config');
-    if (config) return config;
-  } catch (error) {
-    if (!(error instanceof WorkflowNotFoundError)) throw error;
-  }
+  const config = await client.workflow.getHandle(holder).query<EncryptedConfig | null>('config').catch(unlessMissing);
+  if (config) return config;
   throw new Failure(`The workflow ${holder} holds no config that works.`, { kind: 'config', summary: 'no config' });
 }

@@ -75,7 +75,6 @@ export function createJobActivities(dependencies: Dependencies): JobActivities {
         http: { tokens, secrets, signal },
         readers,
         baseDir,
-        dataDir,
         fence: info.currentAttemptScheduledTimestampMs,
         checkpoint,
         report,

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowNotFoundError } from '@temporalio/client';
 import type { Device } from '../config/device.js';
 import type { FailureReport } from '../model/failure.js';
 import type { ConnectorPlan, DevicePlan, InheritedState, EncryptedConfig } from '../model/plan.js';
@@ -13,6 +12,7 @@ import type { Devices } from './devices.js';
 import { reportOf } from './failures.js';
 import { createRenameActivities, type RenameActivities } from './rename.js';
 import { configureStreams } from './streams.js';
+import { describeWorkflow } from './workflow-lookup.js';
 
 /** A connector that has just been retired gets this long to hand back its last page. */
 const PARKING_MS = 20 * SECOND;
@@ -49,10 +49,7 @@ export function createPlanActivities(dependencies: Dependencies, devices: Device
     async findInheritance(workflowId) {
       const handle = client.workflow.getHandle(workflowId);
       for (const deadline = Date.now() + PARKING_MS; ; await sleep(100)) {
-        const description = await handle.describe().catch((error: unknown) => {
-          if (error instanceof WorkflowNotFoundError) return undefined;
-          throw error;
-        });
+        const description = await describeWorkflow(client, workflowId);
         if (!description) return null;
         const memo = description.memo?.status as ConnectorMemo | undefined;
         if (description.status.name === 'RUNNING' && memo?.dueAt !== null && Date.now() < deadline) continue;

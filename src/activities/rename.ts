@@ -1,5 +1,4 @@
 // What a device keeps outside its connectors' workflows, handed to its new name or deleted. Each step can be repeated.
-import { WorkflowNotFoundError, type WorkflowExecutionDescription } from '@temporalio/client';
 import { compileAlone, type DeviceConfig } from '../config/device.js';
 import { credentialName } from '../http/auth/tokens.js';
 import type { StoredToken } from '../model/credential.js';
@@ -16,6 +15,7 @@ import type { Devices } from './devices.js';
 import { reportOf } from './failures.js';
 import { withHeartbeats } from './heartbeat.js';
 import { configureStreams } from './streams.js';
+import { describeWorkflow, unlessMissing } from './workflow-lookup.js';
 
 export interface RenameActivities {
   /** The first of `names` that has state for any of `connectors`. */
@@ -48,12 +48,12 @@ export function createRenameActivities(dependencies: Dependencies, devices: Devi
 }
 
 async function findPredecessor(
-  dependencies: Dependencies,
+  { client }: Dependencies,
   names: string[],
   connectors: RenamedConnector[],
 ): Promise<FormerDevice | null> {
   for (const name of names) {
-    const memo = (await describe(dependencies, deviceId(name)))?.memo?.device as DeviceMemo | undefined;
+    const memo = (await describeWorkflow(client, deviceId(name)))?.memo?.device as DeviceMemo | undefined;
     const pairs = renamedPairsOf(memo?.members ?? [], connectors);
     if (pairs.length > 0) return { name, pairs };
   }
@@ -102,10 +102,10 @@ async function authorizationsOf(config: DeviceConfig, other: string, dataDir: st
 
 async function moveToken(dependencies: Dependencies, from: string, to: string): Promise<void> {
   const { client } = dependencies;
-  if ((await describe(dependencies, credentialId(from)))?.status.name !== 'RUNNING') return;
+  if ((await describeWorkflow(client, credentialId(from)))?.status.name !== 'RUNNING') return;
   const token = await client.workflow.getHandle(credentialId(from)).query<StoredToken | null>('state');
   // An authorization that was given under the new name is the later one.
-  if (token && (await describe(dependencies, credentialId(to)))?.status.name !== 'RUNNING') {
+  if (token && (await describeWorkflow(client, credentialId(to)))?.status.name !== 'RUNNING') {
     await client.workflow.signalWithStart('credential', {
       workflowId: credentialId(to),
       taskQueue: TASK_QUEUE,
@@ -124,10 +124,11 @@ async function forgetMembers(
   members: Member[],
   { names, keepsLetters }: Forgetting,
 ): Promise<Member[]> {
-  const { store } = dependencies;
+  const { client, store } = dependencies;
   const gone: Member[] = [];
   for (const member of members.filter(({ name }) => names.includes(name))) {
-    const memo = (await describe(dependencies, connectorId(device, member)))?.memo?.status as ConnectorMemo | undefined;
+    const memo = (await describeWorkflow(client, connectorId(device, member)))?.memo?.status as
+      ConnectorMemo | undefined;
     if (isParked(member, memo)) gone.push(member);
   }
   const left = members.filter((member) => !gone.includes(member));
@@ -159,18 +160,9 @@ async function endCredential(dependencies: Dependencies, name: string): Promise<
   dependencies.tokens.forget(name);
 }
 
-function describe({ client }: Dependencies, workflowId: string): Promise<WorkflowExecutionDescription | undefined> {
-  return client.workflow.getHandle(workflowId).describe().catch(unlessMissing);
-}
-
 async function end({ client }: Dependencies, workflowId: string): Promise<void> {
   await client.workflow
     .getHandle(workflowId)
     .terminate('Its state is forgotten, or has a new name.')
     .catch(unlessMissing);
-}
-
-function unlessMissing(error: unknown): undefined {
-  if (error instanceof WorkflowNotFoundError) return undefined;
-  throw error;
 }

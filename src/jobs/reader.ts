@@ -3,9 +3,8 @@ import type { Encrypted } from '../model/encrypted.js';
 import type { Variable } from '../model/job.js';
 import type { Position } from '../model/page.js';
 import type { DataSource, Statement } from './datasources/datasource.js';
-import type { RecordContext } from './records.js';
 import type { TaskOf } from './schema.js';
-import { unfit, type Outcome } from './task.js';
+import { unfit, type Outcome, type RecordContext } from './task.js';
 import { Fields, parseTemplate, type Template } from './template.js';
 
 const CHECKPOINT_MS = 2000;

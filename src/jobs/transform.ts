@@ -1,9 +1,8 @@
 import type { JsonNode } from '../json/node.js';
 import { withTimeLimit } from '../json/time-limit.js';
 import { isObject, printJson, type JsonObject } from '../json/value.js';
-import type { RecordContext } from './records.js';
 import type { TaskOf } from './schema.js';
-import { unfit, type Outcome } from './task.js';
+import { unfit, type Outcome, type RecordContext } from './task.js';
 import { Fields, parseTemplate } from './template.js';
 
 /** Writes a part of the mapping as JSON, or nothing if it is a token for a field that the record lacks. */

@@ -8,8 +8,7 @@ import { Threads } from '../delivery/work/threads.js';
 import { MEGABYTE } from '../http/client.js';
 import type { HttpContext } from '../http/context.js';
 import { PageTooLarge, type LargePages } from '../http/response.js';
-import type { RecordContext } from '../jobs/records.js';
-import type { Outcome } from '../jobs/task.js';
+import type { Outcome, RecordContext } from '../jobs/task.js';
 import { isTooSlow } from '../json/time-limit.js';
 import { printJson } from '../json/value.js';
 import { Failure } from '../model/failure.js';
@@ -18,7 +17,7 @@ import { HOUR, SECOND } from '../model/window.js';
 import type { Connector, Query, Reading, Rows, Source } from '../sources/source.js';
 import { MemoryBudget } from './memory.js';
 import type { Answer, ReadTask, TaskOrder } from './protocol.js';
-import { readInThread, runInThread, type ThreadKind } from './remote-read.js';
+import { readInThread, runInThread, type Task, type ThreadKind } from './remote-read.js';
 
 /** The slowest of the decoders takes about a quarter of a second for this much. */
 const INLINE_BYTES = MEGABYTE;
@@ -46,7 +45,6 @@ const HOOKS: ThreadKind = {
 };
 
 type Setting = Pick<ReadTask, 'revision' | 'dataDir' | 'values'>;
-type Task = Omit<ReadTask, 'port'>;
 type Answered = PageTooLarge['answered'];
 
 interface Pace {

@@ -1,4 +1,5 @@
 // Bounds the bytes of large pages that a process holds, however many connectors are reading.
+import { unlessAborted } from '../time/within.js';
 
 /** One read's part of the budget. */
 export interface Reservation {
@@ -11,7 +12,7 @@ export interface Reservation {
 export class MemoryBudget {
   /** In the order in which they began to hold any. */
   readonly #held = new Map<Reservation, number>();
-  readonly #waiting = new Set<() => void>();
+  readonly #waiting: (() => void)[] = [];
   #total = 0;
 
   constructor(private readonly limit: number) {}
@@ -24,7 +25,7 @@ export class MemoryBudget {
         if (!isOver) this.#held.set(own, this.#held.get(own) ?? 0);
         while (this.#total + bytes > this.limit && this.#held.has(own) && this.#held.keys().next().value !== own) {
           onWait();
-          await this.#change(signal);
+          await unlessAborted(new Promise<void>((wake) => this.#waiting.push(wake)), signal);
         }
         // A download that outlives its read holds nothing that could be released later.
         if (!this.#held.has(own)) return;
@@ -36,20 +37,9 @@ export class MemoryBudget {
         if (!this.#held.has(own)) return;
         this.#total -= this.#held.get(own)!;
         this.#held.delete(own);
-        for (const wake of this.#waiting) wake();
+        for (const wake of this.#waiting.splice(0)) wake();
       },
     };
     return own;
-  }
-
-  async #change(signal: AbortSignal): Promise<void> {
-    signal.throwIfAborted();
-    let wake = (): void => {};
-    await new Promise<void>((resolve) => {
-      this.#waiting.add((wake = resolve));
-      signal.addEventListener('abort', wake);
-    });
-    this.#waiting.delete(wake);
-    signal.removeEventListener('abort', wake);
   }
 }

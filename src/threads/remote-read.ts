@@ -4,8 +4,7 @@ import type { BirpcReturn } from 'birpc';
 import { tookTooLong, type Threads } from '../delivery/work/threads.js';
 import type { Grant, HttpContext } from '../http/context.js';
 import { HttpResponse } from '../http/response.js';
-import type { RecordContext } from '../jobs/records.js';
-import type { Outcome } from '../jobs/task.js';
+import type { Outcome, RecordContext } from '../jobs/task.js';
 import { asBuffer } from '../json/byte-text.js';
 import { Lines } from '../json/lines.js';
 import { parseJson, printJson } from '../json/value.js';
@@ -24,7 +23,7 @@ export interface ThreadKind {
   limitMs: number;
 }
 
-type Task = Omit<ReadTask, 'port'>;
+export type Task = Omit<ReadTask, 'port'>;
 
 export async function* readInThread(kind: ThreadKind, task: Task, context: HttpContext): AsyncGenerator<Page> {
   const { reader, close } = openThread(kind, task, context);

@@ -1,9 +1,10 @@
 // Writes an idle poller's heartbeat, and reads it from Temporal, which needs no worker.
 import { deflateSync, inflateSync } from 'node:zlib';
-import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import type { IdleHeartbeat, IdleProgress, IdleLoopOrder } from '../../model/polling/idle-polling.js';
 import type { ConnectorMemo } from '../../model/status.js';
+import { describeWorkflow } from '../workflow-lookup.js';
 
 /** A memo with many gaps is left out, so that a heartbeat stays far below Temporal's 2 MB. */
 const LONGEST_STATUS = 1200;
@@ -33,15 +34,9 @@ export interface FoundHeartbeat extends Omit<IdleHeartbeat, 'version'> {
 }
 
 export async function readIdleHeartbeat(client: Client, idlePollerId: string): Promise<FoundHeartbeat> {
-  try {
-    const { raw, memo } = await client.workflow.getHandle(idlePollerId).describe();
-    const activity = raw.pendingActivities?.[0];
-    const payload = activity?.heartbeatDetails?.payloads?.[0];
-    const heartbeat = (payload ? defaultPayloadConverter.fromPayload(payload) : memo?.roster) as
-      IdleHeartbeat | undefined;
-    return { sightings: {}, ...heartbeat, isLive: activity?.attempt === 1 };
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return { sightings: {}, isLive: false };
-    throw error;
-  }
+  const description = await describeWorkflow(client, idlePollerId);
+  const activity = description?.raw.pendingActivities?.[0];
+  const payload = activity?.heartbeatDetails?.payloads?.[0];
+  const heartbeat = payload ? defaultPayloadConverter.fromPayload(payload) : description?.memo?.roster;
+  return { sightings: {}, ...(heartbeat as IdleHeartbeat | undefined), isLive: activity?.attempt === 1 };
 }
