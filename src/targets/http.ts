@@ -5,12 +5,13 @@ import { JSON_TYPE, withHeaders } from '../http/request.js';
 import { statusFailure } from '../http/status.js';
 import { toLines } from '../json/lines.js';
 import { mapValues } from '../json/value.js';
-import { headerName, headerValue, httpUrl } from '../schema/fields.js';
+import { httpUrl } from '../schema/fields.js';
 import { clientCredentials, loginOf } from './sending/client-credentials.js';
+import { headerTemplates, secretsIn } from './sending/headers.js';
 import { refusalIn, sendInParts } from './sending/parts.js';
 import { connection, submit, transportOf, type Receiver } from './sending/receiver.js';
 import { defineTarget, writing } from './target.js';
-import { inHeader, template, writeByValue, type Ingest } from './sending/templates.js';
+import { template, writeByValue, type Ingest } from './sending/templates.js';
 
 const FORMATS = {
   ndjson: { type: 'application/x-ndjson', print: (events: Buffer[]) => toLines(events).toString() },
@@ -23,7 +24,7 @@ const properties = z
       .refine((text) => !/^\w+:\/\/[^/?]*\{\{/.test(text), 'may have placeholders only after its host.')
       .pipe(template(inUrl)),
     method: z.enum(['POST', 'PUT']).default('POST'),
-    headers: z.record(headerName, headerValue.pipe(template(inHeader))).default({}),
+    headers: headerTemplates,
     oauth2: clientCredentials.optional().describe('Get a bearer token by the client credentials grant.'),
     format: z
       .enum(['ndjson', 'json'])
@@ -43,10 +44,7 @@ export const httpTarget = defineTarget(properties, (given) => {
   const login = given.oauth2 ? loginOf(given.oauth2, transport) : NO_AUTH;
   const limits = { events: given.batch_size, bytes: given.max_payload_size_kb * 1024 - 1, overhead: 1 };
   const { type, print } = FORMATS[given.format];
-  // Any header may be a credential, with or without a scheme before it.
-  const secrets = Object.entries(given.headers)
-    .filter(([name]) => !/^(accept|content-type|user-agent)$/i.test(name))
-    .map(([, { text }]) => text.replace(/^\w+ +/, ''));
+  const secrets = secretsIn(given.headers);
 
   const addressOf = (ingest: Ingest): Address => ({
     url: given.url.render(ingest),

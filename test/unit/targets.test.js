@@ -53,6 +53,15 @@ test('a refused credential leaves the events waiting, makes no dead letter, and 
   assert.deepEqual([(await targets()).out.queued, await deadLetters()], [2, []]);
 });
 
+test('a credential in a header is not shown when the receiver repeats it without its scheme', async (t) => {
+  const hook = await serve(t, ({ headers }) => reply(401, `unknown key ${headers.authorization.split(' ')[1]}`));
+  const headers = { Authorization: 'Api-Key top-secret' };
+  for (const type of ['http', 'otlp']) {
+    const { failure } = await (await courier(t, to(type, { url: hook.url, headers }))).deliver(numbered(0, 1));
+    assert.match(failure.message, /unknown key \*\*\*/);
+  }
+});
+
 test('the one event that a target rejects becomes a dead letter with its reason, and the rest arrive once', async (t) => {
   const accepted = [];
   const hook = await serve(t, ({ body }) =>

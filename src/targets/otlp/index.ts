@@ -4,11 +4,12 @@ import type { HttpContext } from '../../http/context.js';
 import { withHeaders } from '../../http/request.js';
 import type { HttpResponse } from '../../http/response.js';
 import { mapValues } from '../../json/value.js';
-import { headerName, headerValue, httpUrl } from '../../schema/fields.js';
+import { httpUrl } from '../../schema/fields.js';
+import { headerTemplates, secretsIn } from '../sending/headers.js';
 import { sendInParts } from '../sending/parts.js';
 import { connection, submit, transportOf } from '../sending/receiver.js';
 import { defineTarget, type Batch, type Connection } from '../target.js';
-import { inHeader, template, writeByValue, type Ingest } from '../sending/templates.js';
+import { template, writeByValue, type Ingest } from '../sending/templates.js';
 import { failureIn, successIn } from './answer.js';
 import { json, type Logs } from './encoding.js';
 
@@ -18,7 +19,7 @@ const LAST_MS = 2 ** 63 / 1e6;
 const properties = z
   .object({
     endpoint: httpUrl.meta({ aliases: ['url'] }).describe('Without a path, /v1/logs is added.'),
-    headers: z.record(headerName, headerValue.pipe(template(inHeader))).default({}),
+    headers: headerTemplates,
     encoding: z
       .enum(['protobuf', 'json'])
       .meta({ spellings: { proto: 'protobuf', 'http/protobuf': 'protobuf', 'http/json': 'json' } })
@@ -68,8 +69,7 @@ async function connect(given: Given): Promise<Connection> {
   const url = given.endpoint.replace(/^([a-z]+:\/\/[^/?#]+)\/?(?=$|\?)/i, '$1/v1/logs');
   const transport = transportOf(given);
   const limits = { events: given.batch_size, bytes: given.max_payload_size_kb * 1024, overhead: encoding.overhead };
-  // Any header may be a credential, with or without a scheme before it.
-  const secrets = Object.values(given.headers).map(({ text }) => text.replace(/^[\w-]+ +/, ''));
+  const secrets = secretsIn(given.headers);
   let lastWarning = '';
 
   function post({ headers, resource }: Envelope, records: Logs['records'], http: HttpContext): Promise<HttpResponse> {

@@ -68,10 +68,6 @@ export function replacing(illegal: RegExp, longest = 60): (value: string) => str
   };
 }
 
-export function inHeader(value: string): string {
-  return value.replace(/[^ -$&-~]+/g, (text) => Buffer.from(text).toString('hex').toUpperCase().replace(/../g, '%$&'));
-}
-
 /**
  * Gives `write` one batch after another: one for each value that `render` makes of the events' `_ingest`. Values are
  * compared as JSON. The order of events is kept within each batch.
