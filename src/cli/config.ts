@@ -3,7 +3,7 @@ import type { Device, LoadedDevice, Site } from '../config/device.js';
 import { loadConfig, type Config } from '../config/load.js';
 import { describeProblems } from '../config/problems.js';
 import { quotasOfCommand, underQuota } from '../config/quota.js';
-import { requireOne, requireSelected } from '../config/selection.js';
+import { requireSelected } from '../config/selection.js';
 import { UserError } from '../model/failure.js';
 import { listed } from '../model/grouping.js';
 import type { Selector } from '../model/selector.js';
@@ -41,9 +41,4 @@ export function selectFromConfig({ devices }: Config, selector: Selector = []): 
   throw new UserError(
     `The ${off.length > 1 ? `devices ${listed(off)} are` : `device ${off[0]} is`} switched off in the config.`,
   );
-}
-
-/** For a command that works on one device. */
-export function selectDevice(config: Config, selector: string): SelectedDevice {
-  return requireOne(selectFromConfig(config, selector), ({ device }) => device.name, selector);
 }

@@ -27,7 +27,7 @@ export function runToEnd(job: JobConfig, flags: ServerFlags, signal: AbortSignal
         gate.open(jobId(job.key));
         return follow(session, job.key, id, lines, signal);
       };
-      return session.ownsServer ? withWorker(session, { admit: gate.admit.bind(gate), onJobEnded() {} }, work) : work();
+      return session.ownsServer ? withWorker(session, { admit: gate.admit, onJobEnded() {} }, work) : work();
     }),
   );
 }

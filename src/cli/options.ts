@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { InvalidArgumentError, type Command } from 'commander';
 import { messageOf, UserError } from '../model/failure.js';
 import { DEFAULT_INGEST_PORT } from '../model/inbound.js';
+import type { ListenerAddress } from '../worker/listener/server.js';
 
 export interface ServerFlags {
   dataDir: string;
@@ -16,14 +17,7 @@ export interface HttpFlags {
   httpPort?: number;
 }
 
-export interface IngestFlags {
-  ingestHost: string;
-  ingestPort: number;
-  ingestCert?: string;
-  ingestKey?: string;
-}
-
-export interface PortFlags extends HttpFlags, IngestFlags {
+export interface PortFlags extends HttpFlags, ListenerAddress {
   httpPort: number;
   port: number;
   uiPort: number;
@@ -35,6 +29,11 @@ export interface JsonFlag {
 
 export const SELECTORS =
   'any number of: device, device@tenant or tag:NAME, each with /connector if wanted; * is any text';
+
+/** For the commands that read the store, which knows no tags. */
+export const STORE_SELECTORS = 'device, device@tenant or *@tenant, with or without /connector';
+
+const port = wholeNumber(0, 65_535);
 
 /** Several selectors as the one text that the HTTP API would take. */
 export function joined(selectors: string[]): string | undefined {
@@ -67,7 +66,7 @@ export function withIngestFlags(command: Command): Command {
     .hook('preAction', () => checkCertificate(command.opts()));
 }
 
-async function checkCertificate({ ingestCert: cert, ingestKey: key }: IngestFlags): Promise<void> {
+async function checkCertificate({ ingestCert: cert, ingestKey: key }: ListenerAddress): Promise<void> {
   if (cert === undefined && key === undefined) return;
   if (cert === undefined || key === undefined) throw new UserError('Give both --ingest-cert and --ingest-key.');
   try {
@@ -93,13 +92,11 @@ export function withExamples(command: Command, ...examples: string[]): Command {
   return command.addHelpText('after', `\nExamples:\n${examples.map((example) => `  pollard ${example}`).join('\n')}`);
 }
 
-function port(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65_535)
-    throw new InvalidArgumentError('A port is a number from 0 to 65535.');
-  return Number(text);
-}
-
-export function count(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
-  return Number(text);
+/** Gives the parser of a flag. */
+export function wholeNumber(least = 0, most = Infinity): (text: string) => number {
+  const limits = most < Infinity ? ` from ${least} to ${most}` : least > 0 ? ` of at least ${least}` : '';
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`It must be a whole number${limits}.`);
+  };
 }

@@ -24,6 +24,11 @@ export function tell(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
 
+/** Resolves once all that was written has left the process, and with false if nobody reads it any more. */
+export function drained(stream: NodeJS.WriteStream): Promise<boolean> {
+  return new Promise((resolve) => stream.write('', (error) => resolve(!error)));
+}
+
 export function table(head: string[], rows: string[][]): string {
   const widths = head.map((title, column) =>
     rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), title.length),

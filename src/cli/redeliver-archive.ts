@@ -16,10 +16,10 @@ import type { JsonFlag, ServerFlags } from './options.js';
 import { print, printJson, tell } from './output.js';
 import { ProgressBar } from './progress-bar.js';
 import { stopRequested } from './session.js';
-import { withStore } from './store.js';
+import { requireStore } from './store.js';
 import type { RangeFlags } from './time-option.js';
 
-interface Flags extends ServerFlags, JsonFlag, RangeFlags {
+export interface RedeliverFlags extends ServerFlags, JsonFlag, RangeFlags {
   target: string;
   archive?: string;
   preview?: boolean;
@@ -34,7 +34,7 @@ interface Row extends FromArchive {
   error: string | null;
 }
 
-export async function redeliverFromArchive(devices: Device[], range: Window, flags: Flags): Promise<void> {
+export async function redeliverFromArchive(devices: Device[], range: Window, flags: RedeliverFlags): Promise<void> {
   if (flags.archive === flags.target) throw new UserError('--archive and --target must be two targets.');
   const sources = devices.flatMap((device) =>
     device.connectors.map(({ name }) => ({
@@ -42,11 +42,7 @@ export async function redeliverFromArchive(devices: Device[], range: Window, fla
       source: archiveOf(device, flags.archive!),
     })),
   );
-  const rows = await withStore(flags, (store) => readAll(store, sources, range, flags));
-  if (!rows)
-    throw new UserError(
-      `${flags.dataDir} holds no store, which keeps the progress. Name the workers' --data-dir, or set their POLLARD_STORE_URL.`,
-    );
+  const rows = await requireStore(flags, (store) => readAll(store, sources, range, flags));
   if (flags.json) printJson(rows);
   else for (const row of rows) print(describe(row, range, flags));
   const isWhole = ({ error, deadLetters, discarded, damaged }: Row): boolean =>
@@ -69,7 +65,7 @@ async function readAll(
   store: Store,
   sources: { config: StreamConfig; source: Target }[],
   range: Window,
-  flags: Flags,
+  flags: RedeliverFlags,
 ): Promise<Row[]> {
   const [host, stop, bar] = [new ReaderHost(store, tell), stopRequested(), new ProgressBar()];
   const rows: Row[] = [];
@@ -148,7 +144,7 @@ async function count(
   }
 }
 
-function describe(row: Row, range: Window, { target, archive, preview }: Flags): string {
+function describe(row: Row, range: Window, { target, archive, preview }: RedeliverFlags): string {
   const { events, files, firstDay, untimed, damaged } = row;
   const sentences = [
     preview

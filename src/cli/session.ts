@@ -119,8 +119,7 @@ export function withListeningSession<Result>(
   return withSession(options, 'brief', async (session) => {
     if (!session.ownsServer) return work(session);
     const { Gate } = await import('../worker/gate.js');
-    const closed = new Gate();
-    return withWorker(session, { admit: (input, signal) => closed.admit(input, signal) }, () => work(session));
+    return withWorker(session, { admit: new Gate().admit }, () => work(session));
   });
 }
 
@@ -136,8 +135,7 @@ export function withServingSession<Result>(
   return withSession(options, 'shared', async (session) => {
     if (!session.ownsServer) return work(session);
     const { Gate } = await import('../worker/gate.js');
-    const gate = new Gate(request);
-    return withWorker(session, { admit: (input, signal) => gate.admit(input, signal) }, ({ delivery }) => {
+    return withWorker(session, { admit: new Gate(request).admit }, ({ delivery }) => {
       delivery.start();
       return work(session);
     });

@@ -4,14 +4,18 @@ import type { Window } from '../model/window.js';
 import { timezone } from '../schema/cron.js';
 import { parseTime } from '../time/typed.js';
 
-export function pastTime(text: string): number {
+export function anyTime(text: string): number {
   try {
-    const time = parseTime(text);
-    if (time > Date.now()) throw new Error('That is in the future');
-    return time;
+    return parseTime(text);
   } catch (error) {
     throw new InvalidArgumentError(`${messageOf(error)}.`);
   }
+}
+
+export function pastTime(text: string): number {
+  const time = anyTime(text);
+  if (time > Date.now()) throw new InvalidArgumentError('That is in the future.');
+  return time;
 }
 
 export interface RangeFlags {
@@ -29,7 +33,7 @@ export function withRangeFlags(command: Command): Command {
 
 /** Ends the command as wrong usage if the flags make no range. */
 export function rangeOf(flags: RangeFlags, command: Command): Window | undefined {
-  const refuse = (flag: string, why: string): never => command.error(`error: --${flag} ${why}`, { exitCode: 2 });
+  const refuse = (flag: string, why: string): never => command.error(`error: --${flag} ${why}`);
   if (flags.from === undefined) return flags.to === undefined ? undefined : refuse('to', 'needs --from.');
   const zone = timezone.safeParse(flags.timezone);
   if (!zone.success) return refuse('timezone', zone.error.issues[0]!.message);

@@ -2,7 +2,6 @@
 import type { Device } from '../config/device.js';
 import { previewDelivery } from '../delivery/preview.js';
 import { addUnconverted, countUnconverted, describeUnconverted, type Unconverted } from '../transform/rule.js';
-import { issueToken, type Renew } from '../http/auth/tokens.js';
 import type { Exchange, HttpContext } from '../http/context.js';
 import { localServices } from '../http/local-services.js';
 import { masked } from '../http/preview.js';
@@ -12,6 +11,7 @@ import type { BadRecord } from '../model/page.js';
 import type { Window } from '../model/window.js';
 import type { Connector } from '../sources/source.js';
 import type { Sample } from './sample-events.js';
+import { withoutSpending } from './single-use.js';
 
 export interface TrialLimits {
   pages: number;
@@ -41,14 +41,8 @@ export interface Trial {
   error: string | null;
 }
 
-/** The refresh token that came back would be lost with this process, and the connector with it. */
-const withoutSpending: Renew = (grant, context, stale) => {
-  if (!grant.singleUse) return issueToken(grant, context, stale);
-  const message = 'Its credential is a single-use grant, and a test will not spend it. Use `pollard run --once`.';
-  throw new Failure(message, { kind: 'credential', summary: 'single-use grant' });
-};
-
-const services = localServices(undefined, withoutSpending);
+const SINGLE_USE = 'Its credential is a single-use grant, and a test will not spend it. Use `pollard run --once`.';
+const services = localServices(undefined, withoutSpending(SINGLE_USE));
 
 export async function tryPoll(
   device: Device,

@@ -26,15 +26,15 @@ export class Gate {
     this.#openings.emit('open');
   }
 
-  async admit(
+  readonly admit = async (
     { device, request, assignedAt = 0 }: Pick<FetchInput, 'device' | 'request' | 'assignedAt'>,
     signal: AbortSignal,
-  ): Promise<number | undefined> {
+  ): Promise<number | undefined> => {
     const isOpen = (): boolean => this.#isOpenToAll || this.#opened.has(device);
     if (this.request !== undefined && request === this.request) return undefined;
     if (isOpen()) return this.request === undefined ? undefined : REST_MS;
     while (!isOpen()) await once(this.#openings, 'open', { signal });
     // Unless its config is of this very start, its input may be stale by now, so the workflow gets to look again.
     return this.request === undefined && assignedAt > this.#closedAt ? undefined : 0;
-  }
+  };
 }

@@ -30,7 +30,6 @@ export const WORKFLOW_BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', im
 const LONGEST_STOP_MS = 40 * SECOND;
 
 export interface WorkerHooks extends Pick<Dependencies, 'admit' | 'observe'> {
-  onPoll?(report: PollReport): void;
   /** In place of the line in the log. */
   onJobEnded?(key: string, run: JobRun): void;
 }
@@ -72,7 +71,7 @@ Runtime.install({
 
 storeNotices.on('warning', (text) => log.warn(text));
 
-export async function startWorker(session: Session, hooks: WorkerHooks = {}): Promise<RunningWorker> {
+export async function startWorker(session: Session, hooks: WorkerHooks): Promise<RunningWorker> {
   const { client, keyring, store, dataDir, connectionOptions } = session;
   // A store that is damaged stops the start. PostgreSQL may only be away for the moment.
   if (!store.database.url) await store.trimmer.limits();
@@ -97,7 +96,6 @@ export async function startWorker(session: Session, hooks: WorkerHooks = {}): Pr
   const onPoll = (report: PollReport): void => {
     logPoll(report, session);
     dependencies.recorder.polled(report);
-    hooks.onPoll?.(report);
   };
   const onJobEnded = (_: unknown, job: string, run: JobRun): void => {
     if (hooks.onJobEnded) hooks.onJobEnded(job, run);

@@ -1,12 +1,13 @@
 import { hash, randomBytes } from 'node:crypto';
 import type { Command } from 'commander';
+import { requireOne } from '../../config/selection.js';
 import { credentialName } from '../../http/auth/tokens.js';
 import type { Authorization, Issued } from '../../http/context.js';
 import { localServices } from '../../http/local-services.js';
 import { UserError } from '../../model/failure.js';
 import type { Secrets } from '../../model/secrets.js';
 import { isHttpUrl } from '../../schema/fields.js';
-import { requireConfig, selectDevice } from '../config.js';
+import { requireConfig, selectFromConfig } from '../config.js';
 import { withExamples, withServerFlags, type ServerFlags } from '../options.js';
 import { print, tell } from '../output.js';
 import { awaitRedirect } from '../redirect.js';
@@ -33,7 +34,8 @@ export function define(command: Command): void {
 }
 
 async function login(file: string, name: string, flags: Flags): Promise<void> {
-  const { device } = selectDevice(await requireConfig(file, flags), name);
+  const selected = selectFromConfig(await requireConfig(file, flags), name);
+  const { device } = requireOne(selected, (each) => each.device.name, name);
   const grants = new Map(
     device.connectors.flatMap((each) => each.grants ?? []).map((grant) => [credentialName(grant), grant]),
   );

@@ -79,10 +79,10 @@ async function coverage(
   const range = rangeOf(flags, command);
   if (flags.accept) {
     const named =
-      joined(selector) ?? command.error("error: --accept needs a selector; '*' names all.", { exitCode: 2 });
+      joined(selector) ?? command.error("error: --accept needs a selector; '*' names all.");
     return accept(named, range, flags);
   }
-  if (!range && (flags.csv || flags.by)) command.error('error: --csv and --by need --from.', { exitCode: 2 });
+  if (!range && (flags.csv || flags.by)) command.error('error: --csv and --by need --from.');
   const printAll = (texts: string[]): void => print(texts.join('\n\n') || 'No connector has been started.');
   if (!range) {
     const rows = await withSession(flags, 'brief', (session) => findCoverage(session, joined(selector)));

@@ -14,15 +14,14 @@ import type { Store } from '../../store/store.js';
 import type { Stream } from '../../store/streams.js';
 import { auditBegun } from '../audit.js';
 import { requireConfig, selectFromConfig } from '../config.js';
-import { joined, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
-import { print, printJson, table, tell } from '../output.js';
+import { joined, STORE_SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { drained, print, printJson, table, tell } from '../output.js';
 import { describeResend, resendAll, type ResendRow } from '../resend.js';
 import { stopRequested, withListeningSession } from '../session.js';
 import { withStore } from '../store.js';
 
 type Flags = ServerFlags & JsonFlag;
 
-const SELECTOR = 'device, device@tenant or *@tenant, with or without /connector';
 const MOST_GROUPS = 50;
 
 export function define(command: Command): void {
@@ -33,20 +32,20 @@ export function define(command: Command): void {
     );
 
   subcommand('list', 'Counts the open dead letters by connector, target and reason.', 'okta')
-    .argument('[selector...]', SELECTOR)
+    .argument('[selector...]', STORE_SELECTORS)
     .action((selector: string[], flags: Flags) => list(joined(selector), flags));
   subcommand('show', 'Prints the open dead letters, with their events.', 'okta/SystemLog --json')
-    .argument('[selector...]', SELECTOR)
+    .argument('[selector...]', STORE_SELECTORS)
     .action((selector: string[], flags: Flags) => show(joined(selector), flags));
   subcommand('resend', 'Sends each once more, to no target that has it. What arrives is closed.', 'pollard.yaml okta')
     .argument('<file>', 'the config file')
-    .argument('[selector...]', SELECTOR)
+    .argument('[selector...]', STORE_SELECTORS)
     .action((file: string, selector: string[], flags: Flags) => resend(file, joined(selector), flags));
   subcommand('drop', 'Deletes open dead letters without sending them.', 'okta/SystemLog')
-    .argument('<selector...>', SELECTOR)
+    .argument('<selector...>', STORE_SELECTORS)
     .action((selector: string[], flags: Flags) => drop(selector.join(), flags));
   subcommand('allow', 'Lets the batch or the page that is held become dead letters, once.', 'okta/SystemLog')
-    .argument('<selector...>', SELECTOR)
+    .argument('<selector...>', STORE_SELECTORS)
     .action((selector: string[], flags: Flags) => allow(selector.join(), flags));
   withExamples(command, 'dead-letters list', 'dead-letters resend pollard.yaml');
 }
@@ -95,7 +94,7 @@ async function show(selector: string | undefined, flags: Flags): Promise<void> {
           else print(asText(stream, letter));
           shown++;
         }
-        await new Promise((drained) => process.stdout.write('', drained));
+        await drained(process.stdout);
       }
     }
   });

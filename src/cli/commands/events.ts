@@ -7,8 +7,8 @@ import { selectStreams } from '../../monitoring/streams.js';
 import type { Store } from '../../store/store.js';
 import { isTask, type Stream } from '../../store/streams.js';
 import { auditBegun } from '../audit.js';
-import { count, joined, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
-import { print, tell } from '../output.js';
+import { joined, STORE_SELECTORS, wholeNumber, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { drained, print, tell } from '../output.js';
 import { stopRequested } from '../session.js';
 import { requireStore } from '../store.js';
 import { rangeOf, withRangeFlags, type RangeFlags } from '../time-option.js';
@@ -28,18 +28,18 @@ export function define(command: Command): void {
     .description(
       'Prints the latest events of the event log as the API sent them, with what became of each at each target.',
     )
-    .argument('[selector...]', 'device, device@tenant or *@tenant, with or without /connector')
+    .argument('[selector...]', STORE_SELECTORS)
     .option('--grep <text>', 'only events that hold this text, in any letter case')
     .addOption(new Option('-f, --follow', 'go on printing new events; with --json, one on each line').conflicts('to'))
-    .option('--limit <count>', `the most events to find (default: ${LIMITS.search}, or with --follow 10)`, count)
-    .option('--timeout <seconds>', 'the longest time to search', count, 60)
+    .option('--limit <count>', `the most events to find (default: ${LIMITS.search}, or with --follow 10)`, wholeNumber())
+    .option('--timeout <seconds>', 'the longest time to search', wholeNumber(), 60)
     .action(events);
   withExamples(command, 'events okta --grep ann@example.com --from -1d', 'events okta/SystemLog --follow');
 }
 
 async function events(selector: string[], flags: Flags, command: Command): Promise<void> {
   const { grep, follow, limit = follow ? LIMITS.follow : LIMITS.search } = flags;
-  if (limit > LIMITS.most) command.error('error: --limit is at most 100,000.', { exitCode: 2 });
+  if (limit > LIMITS.most) command.error('error: --limit is at most 100,000.');
   const from = flags.from ?? (flags.to && isoTime(0));
   const given = rangeOf({ ...flags, from }, command);
   const range: Window | undefined = given && { from: given.from, to: flags.to ? given.to : Infinity };
@@ -124,7 +124,7 @@ function show(found: StoredEvent[], { json }: Flags): Promise<boolean> {
     if (json) process.stdout.write(`${asJson(event)}\n`);
     else print(asText(event));
   }
-  return new Promise((drained) => process.stdout.write('', (error) => drained(!error)));
+  return drained(process.stdout);
 }
 
 function asText({ device, connector, collectedAt, event, targets }: StoredEvent): string {

@@ -1,4 +1,3 @@
-import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
 import type { Cluster } from '../../control/cluster.js';
 import type { FoundDevice } from '../../control/directory.js';
@@ -9,6 +8,7 @@ import { counted } from '../../model/wording.js';
 import { countWaiting, findAccounts, sumOf } from '../../monitoring/accounts.js';
 import { SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, printJson, tell } from '../output.js';
+import { agrees } from '../questions.js';
 import { withListeningSession, withSession } from '../session.js';
 
 type Flags = ServerFlags & JsonFlag & { yes?: boolean };
@@ -30,7 +30,7 @@ async function forgetSelected(selector: string[], flags: Flags): Promise<void> {
     withUndelivered(session, await selectParked(session, selector)),
   );
   if (!flags.yes) tell(describe(devices));
-  if (!flags.yes && !(await agrees('Delete this state for good? [y/N] ')))
+  if (!flags.yes && !(await agrees('Delete this state for good?')))
     throw new UserError('Nothing was changed. Where nobody can be asked, add --yes.');
 
   const done = await withListeningSession(flags, async (session) =>
@@ -84,11 +84,4 @@ function describe(devices: (FoundDevice & Undelivered)[]): string {
     ].join('');
   });
   return [`This deletes ${DELETED} of:`, ...lines].join('\n');
-}
-
-/** The end of the input is a no. */
-async function agrees(question: string): Promise<boolean> {
-  process.stderr.write(question);
-  const { value } = await createInterface({ input: process.stdin })[Symbol.asyncIterator]().next();
-  return /^y(es)?$/i.test(String(value).trim());
 }

@@ -37,7 +37,7 @@ export function define(command: Command): void {
     )
     .action((path: string | undefined, flags: Flags) => {
       if ((path === undefined) === (flags.curl === undefined) || (flags.ask && path === undefined))
-        command.error('error: give either a path, or --curl with the whole command in quotes', { exitCode: 2 });
+        command.error('error: give either a path, or --curl with the whole command in quotes');
       return path === undefined ? importCommand(flags.curl!, flags) : importPath(path, flags);
     });
   withExamples(

@@ -1,16 +1,16 @@
 import { promisify } from 'node:util';
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { issueToken, type Renew } from '../../http/auth/tokens.js';
 import { localServices } from '../../http/local-services.js';
 import { asCells, asCsv, asJson } from '../../json/row-text.js';
-import { codeOf, messageOf } from '../../model/failure.js';
+import { codeOf } from '../../model/failure.js';
 import { queryLive } from '../../sources/live.js';
 import type { Query, Rows } from '../../sources/source.js';
-import { parseTime } from '../../time/typed.js';
 import { requireConfig } from '../config.js';
-import { withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { wholeNumber, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, tell } from '../output.js';
 import { withSession, withWorker } from '../session.js';
+import { anyTime } from '../time-option.js';
 
 /** The worker that gets a token fetches nothing: a poll that reaches it is put off by this much. */
 const REST_MS = 1000;
@@ -27,9 +27,9 @@ export function define(command: Command): void {
     .description('Reads a time series or a table live, and prints its rows: as a table at a terminal, and else as CSV.')
     .argument('<file>', 'the config file')
     .argument('<path>', 'a binding path, or device/table')
-    .option('--from <time>', 'the start: ISO 8601 (UTC by default), or relative, as -2h', time)
-    .option('--to <time>', 'the end; by default, now', time)
-    .option('--limit <rows>', 'stop after this many rows', count)
+    .option('--from <time>', 'the start: ISO 8601 (UTC by default), or relative, as -2h', anyTime)
+    .option('--to <time>', 'the end; by default, now', anyTime)
+    .option('--limit <rows>', 'stop after this many rows', wholeNumber(1))
     .option('--filter <filter>', "a filter for a code connector's table")
     .option('--aggregate <aggregation>', "an aggregation of a code connector's table")
     .addOption(new Option('--csv', 'print CSV').conflicts(['json', 'table']))
@@ -41,19 +41,6 @@ export function define(command: Command): void {
     'query pollard.yaml plant/pressure --from 2026-03-05 --to 2026-03-06 > pressure.csv',
     'query pollard.yaml shop/orders --limit 20 --json',
   );
-}
-
-function time(text: string): number {
-  try {
-    return parseTime(text);
-  } catch (error) {
-    throw new InvalidArgumentError(`${messageOf(error)}.`);
-  }
-}
-
-function count(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('A limit is a whole number from 1.');
-  return Number(text);
 }
 
 async function query(file: string, path: string, flags: Flags, command: Command): Promise<void> {

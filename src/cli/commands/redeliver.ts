@@ -15,18 +15,13 @@ import { counted } from '../../model/wording.js';
 import type { Store } from '../../store/store.js';
 import { auditBegun } from '../audit.js';
 import { requireConfig, selectFromConfig } from '../config.js';
-import { SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { SELECTORS, withExamples, withJson, withServerFlags } from '../options.js';
 import { print, printJson, tell } from '../output.js';
 import { ProgressBar } from '../progress-bar.js';
+import type { RedeliverFlags } from '../redeliver-archive.js';
 import { stopRequested } from '../session.js';
-import { withStore } from '../store.js';
-import { rangeOf, withRangeFlags, type RangeFlags } from '../time-option.js';
-
-interface Flags extends ServerFlags, JsonFlag, RangeFlags {
-  target: string;
-  archive?: string;
-  preview?: boolean;
-}
+import { requireStore } from '../store.js';
+import { rangeOf, withRangeFlags } from '../time-option.js';
 
 export function define(command: Command): void {
   withRangeFlags(withJson(withServerFlags(command)))
@@ -47,8 +42,8 @@ export function define(command: Command): void {
   );
 }
 
-async function redeliverAll(file: string, selector: string[], flags: Flags, command: Command): Promise<void> {
-  const range = rangeOf(flags, command) ?? command.error('error: say what to send, with --from', { exitCode: 2 });
+async function redeliverAll(file: string, selector: string[], flags: RedeliverFlags, command: Command): Promise<void> {
+  const range = rangeOf(flags, command) ?? command.error('error: say what to send, with --from');
   const selected = selectFromConfig(await requireConfig(file, flags, () => {}), selector).map(({ device }) => device);
   const devices = selected.filter(({ routing }) => routing.targets.some(({ name }) => name === flags.target));
   if (devices.length === 0) {
@@ -59,23 +54,19 @@ async function redeliverAll(file: string, selector: string[], flags: Flags, comm
   }
   if (flags.archive !== undefined)
     return (await import('../redeliver-archive.js')).redeliverFromArchive(devices, range, flags);
-  const rows = await withStore(flags, async (store) => {
+  const rows = await requireStore(flags, async (store) => {
     const loggedRanges: LoggedRange[] = [];
     for (const device of devices)
       for (const { name } of device.connectors)
         loggedRanges.push(await loggedRangeOf(store, device, name, range, flags.target));
     return flags.preview ? loggedRanges.map((loggedRange) => ({ loggedRange })) : send(store, loggedRanges, flags);
   });
-  if (!rows)
-    throw new UserError(
-      `${flags.dataDir} holds no event log. Name the workers' --data-dir, or set their POLLARD_STORE_URL.`,
-    );
   if (flags.json) printJson(rows.map(asJson));
   else for (const row of rows) print(`${nameOf(row.loggedRange)}: ${describeRedelivery(row)}`);
   if (!flags.preview && !rows.every(isWhole)) process.exitCode = 1;
 }
 
-async function send(store: Store, loggedRanges: LoggedRange[], flags: Flags): Promise<RedeliveryRow[]> {
+async function send(store: Store, loggedRanges: LoggedRange[], flags: RedeliverFlags): Promise<RedeliveryRow[]> {
   const [host, stop, bar] = [new ReaderHost(store, tell), stopRequested(), new ProgressBar()];
   const words = JSON.stringify([flags.from, flags.to]);
   const rows: RedeliveryRow[] = [];

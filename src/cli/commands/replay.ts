@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
-import { InvalidArgumentError, type Command } from 'commander';
+import type { Command } from 'commander';
 import { nameOf, type Device } from '../../config/device.js';
 import { hasRouteTo, ordersFor, previewReplay, type ConnectorPreview } from '../../control/replay.js';
 import { Suggestions } from '../../model/diagnosis.js';
@@ -15,7 +15,7 @@ import type { Store } from '../../store/store.js';
 import { log } from '../../worker/log.js';
 import { requireConfig, selectFromConfig, type SelectedDevice } from '../config.js';
 import { followReplay, type Ending, type Part } from '../follow-replay.js';
-import { SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { SELECTORS, wholeNumber, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, printJson, tell } from '../output.js';
 import { describeResend, resendAll } from '../resend.js';
 import { stopRequested, withServingSession, withSession } from '../session.js';
@@ -40,11 +40,11 @@ export function define(command: Command): void {
     .option('--target <name>', 'send the events to this target alone, whatever dedupe knows')
     .option('--again', 'without dedupe, also read what an earlier replay has read')
     .option('--preview', 'show what would be done, and do nothing')
-    .option('--chunk <seconds>', "the length of a chunk, if not the connector's query window", between(60, Infinity))
+    .option('--chunk <seconds>', "the length of a chunk, if not the connector's query window", wholeNumber(60))
     .option(
       '--concurrency <count>',
       `chunks at a time for each connector (default: ${DEFAULT_CONCURRENCY})`,
-      between(1, 64),
+      wholeNumber(1, 64),
     )
     .action(replay);
   withExamples(
@@ -56,22 +56,13 @@ export function define(command: Command): void {
   );
 }
 
-function between(least: number, most: number): (text: string) => number {
-  return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
-    throw new InvalidArgumentError(
-      `It must be a whole number of at least ${least}${most < Infinity ? ` and at most ${most}` : ''}.`,
-    );
-  };
-}
-
 async function replay(file: string, selector: string[], flags: Flags, command: Command): Promise<void> {
   const range = rangeOf(flags, command);
   const selected = selectFromConfig(await requireConfig(file, flags, () => {}), selector);
   if (flags.target !== undefined) requireRoutes(selected, flags.target);
   const isAsConfigured = !range && !flags.gaps;
   if (isAsConfigured && (flags.target !== undefined || flags.again || selected.some(({ device }) => !device.replay)))
-    command.error('error: say what to read, with --from or --gaps', { exitCode: 2 });
+    command.error('error: say what to read, with --from or --gaps');
   const parts = isAsConfigured
     ? selected.map((each) => partOf(each, each.device.replay!))
     : await ordered(selected, range, flags);

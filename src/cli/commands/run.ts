@@ -64,7 +64,7 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
     if (session.uiUrl) log.info({ url: session.uiUrl }, `Temporal Web UI: ${session.uiUrl}`);
     const privateMetrics = flags.privateMetrics || config.devices.some((each) => each.config.tenant !== undefined);
     const http = request ? { httpHost: flags.httpHost } : { ...flags, privateMetrics };
-    await withServedWorker(session, http, { admit: (input, signal) => gate.admit(input, signal) }, async (worker) => {
+    await withServedWorker(session, http, { admit: gate.admit }, async (worker) => {
       const { delivery } = worker;
       const options = { file: resolve(file), request, signal: stop };
       // A server that has only just started may list a connector as running that was stopped in its last moment.

@@ -9,7 +9,7 @@ import type { Connector } from '../../sources/source.js';
 import type { Store } from '../../store/store.js';
 import { auditBegun } from '../audit.js';
 import { requireConfig, selectFromConfig } from '../config.js';
-import { count, SELECTORS, withDataDir, withExamples, withJson, type JsonFlag } from '../options.js';
+import { SELECTORS, wholeNumber, withDataDir, withExamples, withJson, type JsonFlag } from '../options.js';
 import { print, printJson, tell } from '../output.js';
 import { readSample, storedSamples } from '../sample-events.js';
 import { requireStore } from '../store.js';
@@ -35,8 +35,8 @@ export function define(command: Command): void {
     .argument('<file>', 'the config file')
     .argument('[selector...]', SELECTORS)
     .option('--from <time>', 'the start of the window, if not one query window ago', pastTime)
-    .option('--pages <count>', 'the most pages to read', count, 100)
-    .option('--events <count>', 'the most events to show', count, 20)
+    .option('--pages <count>', 'the most pages to read', wholeNumber(), 100)
+    .option('--events <count>', 'the most events to show', wholeNumber(), 20)
     .addOption(instead('--stored', "run the file's rule, pipelines and routes on the latest events of the event log"))
     .addOption(new Option('--grep <text>', 'only the stored events that hold this text').implies({ stored: true }))
     .addOption(instead('--sample <file>', 'run them on a file of JSON events'))

@@ -13,7 +13,7 @@ import {
   type UsageRow,
 } from '../../monitoring/usage.js';
 import { folded, notKnown } from '../../schema/spelling.js';
-import { joined, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import { joined, STORE_SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
 import { print, printPlainJson, table, tell } from '../output.js';
 import { requireStore } from '../store.js';
 import { rangeOf } from '../time-option.js';
@@ -28,7 +28,7 @@ interface Flags extends ServerFlags, JsonFlag {
 export function define(command: Command): void {
   withJson(withServerFlags(command))
     .description('Sums the events and bytes that were collected, filtered and delivered, over whole days of UTC.')
-    .argument('[selector...]', 'device, device@tenant or *@tenant, with or without /connector')
+    .argument('[selector...]', STORE_SELECTORS)
     .option('--from <time>', 'the first day: a date, or relative, as -30d; by default, the first of this month')
     .option('--to <time>', 'the end, exclusive; by default, now')
     .option('--by <keys>', `any of ${USAGE_KEYS.join(', ')}, with commas; by default, device`, keysIn)

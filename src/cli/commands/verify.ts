@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
-import { issueToken, type Renew } from '../../http/auth/tokens.js';
 import { localServices } from '../../http/local-services.js';
-import { Failure, UserError } from '../../model/failure.js';
+import { UserError } from '../../model/failure.js';
 import { counted } from '../../model/wording.js';
 import { findCoverage } from '../../monitoring/coverage/coverage.js';
 import { findStatus } from '../../monitoring/status.js';
@@ -13,6 +12,7 @@ import { SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type
 import { print, printJson } from '../output.js';
 import { ProgressBar } from '../progress-bar.js';
 import { stopRequested, withSession } from '../session.js';
+import { withoutSpending } from '../single-use.js';
 import { withStore } from '../store.js';
 import { rangeOf, withRangeFlags, type RangeFlags } from '../time-option.js';
 
@@ -33,15 +33,10 @@ export function define(command: Command): void {
   );
 }
 
-/** The refresh token that came back would be lost with this process. */
-const withoutSpending: Renew = (grant, context, stale) => {
-  if (!grant.singleUse) return issueToken(grant, context, stale);
-  const message = 'its credential is a single-use grant, which only a worker may use. Verify it in the console.';
-  throw new Failure(message, { kind: 'credential', summary: 'single-use grant' });
-};
+const SINGLE_USE = 'its credential is a single-use grant, which only a worker may use. Verify it in the console.';
 
 async function verifyAll(file: string, selector: string[], flags: Flags, command: Command): Promise<void> {
-  const range = rangeOf(flags, command) ?? command.error('error: say what to verify, with --from', { exitCode: 2 });
+  const range = rangeOf(flags, command) ?? command.error('error: say what to verify, with --from');
   const orders = selectFromConfig(await requireConfig(file, flags, () => {}), selector).flatMap(({ device }) =>
     device.connectors.map((connector) => ({ device, connector })),
   );
@@ -54,7 +49,7 @@ async function verifyAll(file: string, selector: string[], flags: Flags, command
   const [rows, coverages] = hasRun(flags)
     ? await withSession(flags, 'brief', (session) => Promise.all([findStatus(session), findCoverage(session)]))
     : [[], []];
-  const services = localServices(stopRequested(), withoutSpending);
+  const services = localServices(stopRequested(), withoutSpending(SINGLE_USE));
   const bar = new ProgressBar();
   const verdicts: Verdict[] = [];
   await withStore(flags, async (store) => {

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { ListenerAddress } from '../../worker/listener/server.js';
 import { log } from '../../worker/log.js';
 import {
   withExamples,
@@ -6,7 +7,6 @@ import {
   withIngestFlags,
   withServerFlags,
   type HttpFlags,
-  type IngestFlags,
   type ServerFlags,
 } from '../options.js';
 import { stopRequested, withServedWorker, withWorkerSession } from '../session.js';
@@ -20,7 +20,7 @@ export function define(command: Command): void {
   withExamples(command, 'worker --address temporal.internal:7233', 'worker --http-port 8780');
 }
 
-async function work(flags: ServerFlags & HttpFlags & IngestFlags): Promise<void> {
+async function work(flags: ServerFlags & HttpFlags & ListenerAddress): Promise<void> {
   const stop = stopRequested();
   process.on('SIGHUP', () => log.info('A worker has no config file to reload. Use `pollard start FILE`.'));
   await withWorkerSession(flags, 'shared', (session) =>

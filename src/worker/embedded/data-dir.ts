@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'libsql';
 import { codeOf, messageOf, UserError } from '../../model/failure.js';
+import { hasEnded, thisProcess } from '../../store/workers.js';
 import { endOrphan, startServer, type Ports } from './server.js';
 
 const WAIT_FOR_OWNER_MS = 60_000;
@@ -46,7 +47,7 @@ export async function joinOrOwn(
   let unlock: (() => void) | undefined;
   for (const deadline = Date.now() + WAIT_FOR_OWNER_MS; !(unlock = tryLock(dataDir)); await sleep(50)) {
     const { address, uiUrl, owner = 0 } = read() ?? {};
-    const isServed = address !== undefined && isAlive(owner);
+    const isServed = address !== undefined && !hasEnded({ ...thisProcess(), pid: owner });
     if (isServed && use !== 'sole') return { address, uiUrl, isOwn: false, release: () => Promise.resolve() };
     if (isServed || Date.now() > deadline) {
       throw new UserError(
@@ -94,13 +95,5 @@ function tryLock(dataDir: string): (() => void) | undefined {
     throw new UserError(
       `${join(dataDir, 'lock')} cannot be used (${messageOf(error)}). If no Pollard runs there, delete it.`,
     );
-  }
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) !== 'ESRCH';
   }
 }
