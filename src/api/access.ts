@@ -4,12 +4,11 @@ import { HTTPException } from 'hono/http-exception';
 import type { AuditEntry } from '../store/audit.js';
 import type { Caller, TokenScope } from './tokens.js';
 
+/** What the audit log is told beside the route. An entry with `isRead` is made for a `GET` too. */
+export type AuditNote = Partial<Pick<AuditEntry, 'action' | 'outcome'>> & { order?: string; isRead?: boolean };
+
 export interface Api {
-  Variables: {
-    caller: Caller;
-    /** What the audit log is told beside the route. An entry with `isRead` is made for a `GET` too. */
-    audit?: Partial<Pick<AuditEntry, 'action' | 'outcome'>> & { order?: string; isRead?: boolean };
-  };
+  Variables: { caller: Caller; audit?: AuditNote };
 }
 
 /** By an API token, or by the token of a person's session. */

@@ -17,7 +17,7 @@ import { StoredAction } from '../store/actions.js';
 import { within } from '../time/within.js';
 import type { Session } from '../worker/session.js';
 import type { RunningWorker } from '../worker/worker.js';
-import { badRequest, forbidden, type Api } from './access.js';
+import { badRequest, forbidden, type Api, type AuditNote } from './access.js';
 import { auditedAction, auditEnd, outcomeOf } from './audit.js';
 import { Operator, type Outcome, type Watch } from './operator.js';
 import { rangeIn, requireValid } from './parameters.js';
@@ -99,7 +99,7 @@ export function actionRoutes(
     }
     if (name !== 'replay' && name !== 'verify') return (rows) => operator.signal(rows, name);
     if (name === 'replay' && asked.gaps) {
-      const coverage = new Map((await view.coverage()).map((row) => [`${row.device}/${row.connector}`, row]));
+      const coverage = new Map((await view.coverage()).map((row) => [nameOf(row), row]));
       const gapsOf = (device: string, connector: string): Window[] => {
         const own = coverage.get(`${device}/${connector}`);
         return own ? (range ? clipped(own, range) : own).gaps : [];
@@ -180,7 +180,7 @@ export function actionRoutes(
       void stored.follow(action, ended, () => own.cancel.abort());
       await within(ANSWER_WITHIN_MS, ended);
 
-      const entryNow = (): NonNullable<Api['Variables']['audit']> => {
+      const entryNow = (): AuditNote => {
         const { outcomes } = action;
         return { ...entry, outcome: outcomeOf(outcomes), action: auditedAction(name, asked, rows, outcomes ?? []) };
       };

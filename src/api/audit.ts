@@ -8,7 +8,7 @@ import type { AuditedAction, AuditEntry } from '../store/audit.js';
 import type { Database } from '../store/database.js';
 import type { ConnectorName } from '../store/history.js';
 import { audit } from '../worker/audit.js';
-import type { Api } from './access.js';
+import type { Api, AuditNote } from './access.js';
 import type { Outcome } from './operator.js';
 
 const MOST_NAMES = 100;
@@ -16,8 +16,6 @@ const MOST_RESULTS = 10;
 const MOST_MESSAGE_LENGTH = 500;
 /** A page that follows events asks every few seconds. */
 const READ_AGAIN_MS = 10 * MINUTE;
-
-type Note = NonNullable<Api['Variables']['audit']>;
 
 /** Records each request that could change something or shows events, also when it is refused. */
 export function audited(database: Database): MiddlewareHandler<Api> {
@@ -34,7 +32,7 @@ export function audited(database: Database): MiddlewareHandler<Api> {
   };
 }
 
-export function auditEnd(database: Database, context: Context<Api>, note: Note): Promise<void> {
+export function auditEnd(database: Database, context: Context<Api>, note: AuditNote): Promise<void> {
   const { status } = context.res;
   const { order, action, isRead, outcome = status < 300 ? 'done' : status === 403 ? 'refused' : 'failed' } = note;
   const { pathname, search } = new URL(context.req.url);

@@ -18,16 +18,16 @@ import { signalConnectors } from '../control/signals.js';
 import { startDevice } from '../control/start.js';
 import { waitFor } from '../control/wait.js';
 import { resendLetters } from '../delivery/resend.js';
-import type { HttpContext } from '../http/context.js';
 import { messageOf, UserError } from '../model/failure.js';
+import { groupedBy } from '../model/grouping.js';
 import { deviceId, replayDeviceOf } from '../model/ids.js';
 import type { Switch } from '../model/plan.js';
 import { withoutRange } from '../model/polling/coverage.js';
 import { replayObstacle } from '../model/replay/replay.js';
 import { describeWindow, SECOND, type Window } from '../model/window.js';
-import { counted } from '../model/wording.js';
+import { counted, oneLine } from '../model/wording.js';
+import { nameOf } from '../monitoring/connector-rows.js';
 import { findCoverage } from '../monitoring/coverage/coverage.js';
-import { describeResend } from '../monitoring/dead-letters.js';
 import type { Status } from '../monitoring/status.js';
 import { describeVerdict, verify, type Verdict } from '../monitoring/verify/verify.js';
 import type { ReplayOrder } from '../sources/replay.js';
@@ -200,15 +200,14 @@ export class Operator {
 
   async verify(rows: Status[], range: Window, { signal, onProgress }: Watch): Promise<Outcome[]> {
     const { store } = this.session;
-    const coverages = new Map(
-      (await findCoverage(this.session)).map((each) => [`${each.device}/${each.connector}`, each]),
-    );
+    const coverages = new Map((await findCoverage(this.session)).map((each) => [nameOf(each), each]));
     return this.#byDevice(rows, async (found, own) => {
       const { device } = await this.#compiled(found);
       return pLimit(1).map(own, async (status) => {
         const connector = connectorOf(device, status.connector);
         if (!connector) return refused('The running config does not hold it.');
-        const order = { device, connector, range, status, store, http: this.#http(device, signal) };
+        const http = { tokens: this.worker.dependencies.tokens, secrets: device.secrets, signal };
+        const order = { device, connector, range, status, store, http };
         const coverage = coverages.get(`${device.liveName}/${connector.name}`);
         const verdict = await verify({ ...order, coverage, onProgress: (share) => onProgress(status, share) });
         onProgress(status, 1);
@@ -223,11 +222,6 @@ export class Operator {
     return sent + kept.size > 0 ? { ok: kept.size === 0, message: describeResend(sent, kept) } : undefined;
   }
 
-  #http({ secrets }: Device, signal: AbortSignal): HttpContext {
-    const { tokens } = this.worker.dependencies;
-    return { tokens, secrets, signal };
-  }
-
   async #compiled({ name, revision, removed, origin }: FoundDevice): Promise<Running> {
     if (origin === 'command') throw new UserError('This is a replay. Choose the live connector.');
     const compiled =
@@ -238,11 +232,10 @@ export class Operator {
 
   /** `work` resolves with a result for each of the device's rows. */
   async #byDevice(rows: Status[], work: (device: FoundDevice, own: Status[]) => Promise<Result[]>): Promise<Outcome[]> {
-    const groups = new Map<string, Status[]>();
-    for (const row of rows) groups.set(row.device, [...(groups.get(row.device) ?? []), row]);
-    const outcomes = await pLimit(DEVICES_AT_ONCE).map(groups, async ([name, own]) => {
+    const groups = groupedBy(rows, ({ device }) => device);
+    const outcomes = await pLimit(DEVICES_AT_ONCE).map(groups, async (own) => {
       const attempt = async (): Promise<Result[]> => {
-        const device = await findDevice(this.session, name);
+        const device = await findDevice(this.session, own[0].device);
         if (!device) throw new UserError('Its device is gone.');
         return work(device, own);
       };
@@ -255,6 +248,13 @@ export class Operator {
 
 function refused(message: string): Result {
   return { ok: false, message };
+}
+
+/** `kept` counts those that are still open, by the reason. */
+function describeResend(sent: number, kept: Map<string, number>): string {
+  const open = [...kept.values()].reduce((sum, count) => sum + count, 0);
+  const [reason] = kept.keys();
+  return `${counted(sent, 'dead letter')} sent again${reason === undefined ? '.' : `, ${open} still open: ${oneLine(reason)}`}`;
 }
 
 function requireRoute(device: Device, target: string): void {

@@ -11,18 +11,25 @@ import { reportAsJson, reportOn, reportsAsCsv } from '../monitoring/coverage/rep
 import { filter, filtered, listing, overviewOf } from '../monitoring/overview.js';
 import type { ReadModel } from '../monitoring/read-model.js';
 import { targetsOf, type TargetDetails, type TargetSamples } from '../monitoring/targets.js';
+import { findUsage, USAGE_KEYS, usageAsCsv } from '../monitoring/usage.js';
 import { timezone } from '../schema/cron.js';
 import { latestChanges } from '../store/audit.js';
-import { badRequest, type Api } from './access.js';
+import { badRequest, forbidden, type Api } from './access.js';
 import { rangeIn, requireValid } from './parameters.js';
 import { withoutCauses } from './tenant-answers.js';
 import { View } from './view.js';
 
+const CSV = { 'content-type': 'text/csv; charset=utf-8' };
+
+const formats = z.enum(['json', 'csv']).default('json');
+
 const reportOptions = z.object({
   by: z.enum(['hour', 'day']).optional(),
-  format: z.enum(['json', 'csv']).default('json'),
+  format: formats,
   timezone: timezone.prefault('UTC'),
 });
+
+const usageOptions = z.object({ by: z.array(z.enum(USAGE_KEYS)), format: formats });
 
 export function reportRoutes(cluster: Cluster, readModel: ReadModel, samples: TargetSamples): Hono<Api> {
   const viewOf = (context: Context<Api>): View => new View(readModel, context.var.caller);
@@ -43,7 +50,20 @@ export function reportRoutes(cluster: Cluster, readModel: ReadModel, samples: Ta
       const reports = await reportOn(cluster.store, rows, { ...options, range });
       if (options.format === 'json') return context.json(reports.map(reportAsJson));
       const shown = context.var.caller.tenants ? reports.map(withoutCauses) : reports;
-      return context.body(reportsAsCsv(shown, options.timezone), 200, { 'content-type': 'text/csv; charset=utf-8' });
+      return context.body(reportsAsCsv(shown, options.timezone), 200, CSV);
+    })
+    .get('/usage', async (context) => {
+      const { caller } = context.var;
+      const query = context.req.query();
+      const { by, format } = requireValid(usageOptions, { ...query, by: (query.by ?? 'tenant,month').split(',') });
+      const range = rangeIn(query);
+      if (!range) throw badRequest('Say which time to count, with from or range.');
+      if (caller.tenants && by.includes('target')) throw forbidden('Only the operator may count by target.');
+
+      const own = caller.tenants && new Set((await viewOf(context).status()).map(({ device }) => device));
+      const streams = own && (await cluster.store.streams.list()).filter(({ device }) => own.has(device));
+      const rows = await findUsage(cluster.store, { range, by, streams }, context.req.raw.signal);
+      return format === 'json' ? context.json(rows) : context.body(usageAsCsv(rows, by), 200, CSV);
     })
     .get('/overview', async (context) => {
       const [asked, view] = [requireValid(listing, context.req.query()), viewOf(context)];

@@ -39,7 +39,6 @@ import { SignIn } from './sign-in/sign-in.js';
 import { signInRoutes } from './sign-in/routes.js';
 import { ASK_OPERATOR, summariesForTenants } from './tenant-answers.js';
 import { ApiTokens } from './tokens.js';
-import { usageRoutes } from './usage.js';
 import { View } from './view.js';
 
 const HEALTH_TIMEOUT_MS = 3000;
@@ -127,7 +126,6 @@ export function routesOf(
       if (context.req.method !== 'GET') readModel.forget();
     })
     .route('/', reportRoutes(session, readModel, samples))
-    .route('/', usageRoutes(session.store, readModel))
     .route('/', actionRoutes(session, worker, readModel, stop))
     .route('/', deviceRoutes(session))
     .route(

@@ -3,7 +3,6 @@ import { requireSelected } from '../config/selection.js';
 import { select, type Selectable, type Selector } from '../model/selector.js';
 import { nameOf } from '../monitoring/connector-rows.js';
 import type { ConnectorCoverage } from '../monitoring/coverage/coverage.js';
-import { NO_FINDINGS } from '../monitoring/findings.js';
 import type { Background } from '../monitoring/overview.js';
 import type { ReadModel } from '../monitoring/read-model.js';
 import type { Status } from '../monitoring/status.js';
@@ -52,14 +51,14 @@ export class View {
   /** Dead letters name targets, so a tenant learns only how many there are. */
   async background(): Promise<Background> {
     const [coverage, findings] = await Promise.all([this.coverage(), this.readModel.findings()]);
-    return { coverage, findings: this.caller.tenants ? { ...findings, letters: NO_FINDINGS.letters } : findings };
+    return { coverage, findings: this.caller.tenants ? undefined : findings };
   }
 
   async coverage(selector?: string): Promise<ConnectorCoverage[]> {
     if (!this.caller.tenants) return this.readModel.coverage(selector);
     const [rows, coverage] = await Promise.all([this.status(selector), this.readModel.coverage()]);
-    const names = new Set(rows.map(({ device, connector }) => `${device}/${connector}`));
-    return coverage.filter(({ device, connector }) => names.has(`${device}/${connector}`));
+    const names = new Set(rows.map(nameOf));
+    return coverage.filter((row) => names.has(nameOf(row)));
   }
 
   #visible(rows: Status[]): Status[] {

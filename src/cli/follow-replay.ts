@@ -21,7 +21,6 @@ import type { OrderProgress } from '../model/replay/orders.js';
 import { SECOND, type Window } from '../model/window.js';
 import { counted } from '../model/wording.js';
 import { sumOf } from '../monitoring/accounts.js';
-import { countOpenLetters } from '../monitoring/dead-letters.js';
 import { statusOfAll, type Status } from '../monitoring/status.js';
 import { windowOf } from '../store/losses.js';
 import { queuedFor, type ReaderRow } from '../store/readers.js';
@@ -171,11 +170,12 @@ async function lacksOf(store: Store, own: Followed, streams: Stream[], stream?: 
   const { part, found, ranges, progress } = own;
   const target = part.config.replay?.target;
   const range = { from: ranges[0]!.from, to: ranges.at(-1)!.to };
+  const ids = streams.map(({ id }) => id);
   const letters =
     target === undefined
-      ? (await countOpenLetters(store, range))(part.device.name, found.member.name).count
+      ? sumOf(await store.letters.counts({ streams: ids, range }), 'count')
       : sumOf(await store.letters.targets({ streams: stream ? [stream.id] : [], range }), 'count');
-  const losses = (await store.losses.list(streams.map(({ id }) => id))).filter(
+  const losses = (await store.losses.list(ids)).filter(
     (loss) => !loss.isAccepted && (target === undefined ? loss.stream === stream?.id : loss.target === target),
   );
   const doubts = target !== undefined && found.memo?.state === 'done' ? overlapOf(ranges, progress?.unread ?? []) : [];

@@ -1,5 +1,6 @@
-import type { Client } from '@temporalio/client';
+import type { Client, WorkflowOptions } from '@temporalio/client';
 import type { Keyring } from '../config/keyring.js';
+import { TASK_QUEUE, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
 import type { Store } from '../store/store.js';
 
 /** A Temporal namespace, the key to what Pollard keeps in it, this host's data dir, and the store. */
@@ -16,6 +17,11 @@ export interface Cluster {
   isListingStale?: boolean;
   /** Temporal's Web UI, if its address is known. */
   uiUrl?: string;
+}
+
+/** The options with which a command or a worker starts a workflow. */
+export function startOptionsOf(workflowId: string): WorkflowOptions {
+  return { workflowId, taskQueue: TASK_QUEUE, workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT };
 }
 
 export function workflowUrl({ client, uiUrl }: Cluster, workflowId: string, runId?: string): string | undefined {

@@ -5,7 +5,6 @@ import { messageIn } from '../activities/failures.js';
 import { variablesOf } from '../config/job-tasks.js';
 import type { JobConfig } from '../config/jobs.js';
 import type { Keyring } from '../config/keyring.js';
-import { TASK_QUEUE, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
 import {
   jobId,
   type JobMemo,
@@ -18,7 +17,7 @@ import {
 } from '../model/job.js';
 import { isoTime } from '../model/window.js';
 import { counted, describeDuration } from '../model/wording.js';
-import type { Cluster } from './cluster.js';
+import { startOptionsOf, type Cluster } from './cluster.js';
 import { describe } from './executions.js';
 
 /** Left alone, the client asks a server that has gone for much longer. */
@@ -37,7 +36,7 @@ function planOf({ roles, cron, steps }: JobConfig, { keyring }: Cluster): JobPla
 }
 
 function startOptions(key: string): WorkflowStartOptions {
-  return { workflowId: jobId(key), taskQueue: TASK_QUEUE, workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT, args: [key] };
+  return { ...startOptionsOf(jobId(key)), args: [key] };
 }
 
 /** Makes the registered jobs those of a file. Resolves with the keys of those that it parked. */

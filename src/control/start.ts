@@ -4,12 +4,12 @@ import pLimit from 'p-limit';
 import { storeConfig } from '../activities/configs.js';
 import { nameOf, type DeviceConfig, type LoadedDevice } from '../config/device.js';
 import { messageOf } from '../model/failure.js';
-import { deviceId, formerNamesOf, replayDeviceOf, TASK_QUEUE, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
+import { deviceId, formerNamesOf, replayDeviceOf } from '../model/ids.js';
 import type { Change, PollRequest } from '../model/plan.js';
 import { newDeviceMemo } from '../model/status.js';
 import { oneLine } from '../model/wording.js';
 import { DEFAULT_CONCURRENCY, DEFAULT_REPLAY_INTERVAL_MS } from '../sources/replay.js';
-import type { Cluster } from './cluster.js';
+import { startOptionsOf, type Cluster } from './cluster.js';
 import { inNeedOfStart, runsStamp, stampOf, diffConfig } from './config-diff.js';
 import { findDevice, readConnector, type FoundConnector, type FoundDevice } from './directory.js';
 import { waitFor } from './wait.js';
@@ -57,7 +57,7 @@ export async function startDevice(
     members: before?.endedAs ? before.members : undefined,
   });
   await cluster.client.workflow.signalWithStart('device', {
-    ...workflowOf(name),
+    ...startOptionsOf(deviceId(name)),
     args: [name],
     signal: 'apply',
     signalArgs: [change],
@@ -73,10 +73,6 @@ export async function startDevice(
 export function formerNamesIn({ entry, tenant, replay }: DeviceConfig): string[] | undefined {
   const names = formerNamesOf(entry.name, tenant, entry.renamed_from);
   return names.length === 0 ? undefined : replay ? names.map(replayDeviceOf) : names;
-}
-
-function workflowOf(name: string): { workflowId: string; taskQueue: string; workflowTaskTimeout: number } {
-  return { workflowId: deviceId(name), taskQueue: TASK_QUEUE, workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT };
 }
 
 /** With the reason that Temporal, or whoever terminated it, gave. */
@@ -97,7 +93,7 @@ export async function signalDevice(
 ): Promise<void> {
   const memo = { ...newDeviceMemo(), id, tenant, tags, origin, removed, members };
   const args = [endedAs ? { version: 1, name, config: null, memo } : name];
-  await client.workflow.signalWithStart('device', { ...workflowOf(name), args, signal, signalArgs });
+  await client.workflow.signalWithStart('device', { ...startOptionsOf(deviceId(name)), args, signal, signalArgs });
 }
 
 export interface Started {

@@ -3,13 +3,12 @@ import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { Failure, UserError } from '../model/failure.js';
-import { TASK_QUEUE, WORKFLOW_TASK_TIMEOUT } from '../model/ids.js';
 import { SECOND } from '../model/window.js';
 import { databaseIn } from '../store/database.js';
 import { areRelated, idOf, nameDataDir, supersedes } from '../store/identity.js';
 import type { Sql } from '../store/sql.js';
 import { within } from '../time/within.js';
-import type { Cluster } from './cluster.js';
+import { startOptionsOf, type Cluster } from './cluster.js';
 import { describe } from './executions.js';
 
 const WORKFLOW = 'store';
@@ -72,9 +71,7 @@ async function claim(cluster: Cluster, sql: Sql): Promise<void> {
   const folder = database.url ? undefined : `${dataDir} on ${hostname()}`;
   try {
     await client.workflow.start(WORKFLOW, {
-      workflowId: WORKFLOW,
-      taskQueue: TASK_QUEUE,
-      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+      ...startOptionsOf(WORKFLOW),
       workflowIdConflictPolicy: known ? 'TERMINATE_EXISTING' : 'FAIL',
       memo: { store: { id: own ?? nameDataDir(dataDir), folder } satisfies KnownStore },
     });

@@ -1,6 +1,7 @@
 // All that is known of one connector, for its page in the console.
 import type { Cluster } from '../control/cluster.js';
 import { findDevice, readConnector } from '../control/directory.js';
+import { lengthOf } from '../control/replay.js';
 import type { FailedRequest, PastPoll, Slot } from '../model/history.js';
 import { replayDeviceOf } from '../model/ids.js';
 import type { OrderProgress } from '../model/replay/orders.js';
@@ -112,8 +113,7 @@ async function ordersOf(cluster: Cluster, live: Status): Promise<OrderProgress[]
 
 function pastReplayOf(order: OrderProgress): PastReplay {
   const { id, at, endedAt, target = null, span, state, share, counts } = order;
-  const secondsOf = (ranges: Window[]): number =>
-    Math.ceil(ranges.reduce((sum, { from, to }) => sum + to - from, 0) / SECOND);
+  const secondsOf = (ranges: Window[]): number => Math.ceil(lengthOf(ranges) / SECOND);
   return {
     id,
     ...withIsoTimes(span),

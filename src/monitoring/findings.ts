@@ -15,18 +15,16 @@ export interface OpenForTarget {
 }
 
 /** By `device/connector`. */
-export interface Findings {
-  letters: Map<string, OpenForTarget[]>;
-}
+export type Findings = Map<string, OpenForTarget[]>;
 
-export const NO_FINDINGS: Findings = { letters: new Map() };
+export const NO_FINDINGS: Findings = new Map();
 
 /** A letter that `before` has the reason of is not read again. */
 export async function findingsIn(store: Store, before: Findings): Promise<Findings> {
   const groups = await store.letters.byTarget();
   const streams = (groups.length > 0 ? await store.streams.list() : []).filter((stream) => !isTask(stream));
   const names = new Map(streams.map((stream) => [stream.id, nameOf(stream)]));
-  const reasons = new Map([...before.letters.values()].flat().map(({ latest, reason }) => [latest, reason]));
+  const reasons = new Map([...before.values()].flat().map(({ latest, reason }) => [latest, reason]));
   const letters = new Map<string, OpenForTarget[]>();
   for (const own of groupedBy(groups, ({ stream, target }) => `${names.get(stream)}\n${target}`)) {
     const { stream, target, latest } = own.sort((a, b) => b.latest - a.latest)[0];
@@ -37,5 +35,5 @@ export async function findingsIn(store: Store, before: Findings): Promise<Findin
     const open = { target, count: sumOf(own, 'count'), latest, reason: oneLine(reason ?? '') };
     letters.set(name, [...(letters.get(name) ?? []), open]);
   }
-  return { letters };
+  return letters;
 }

@@ -1,11 +1,14 @@
 // Many connectors at a glance: totals, their trouble grouped by what causes it, and a part of the list.
 import { z } from 'zod';
+import { lengthOf } from '../control/replay.js';
+import { groupedBy } from '../model/grouping.js';
 import { deviceOfTenant } from '../model/ids.js';
 import { withRange } from '../model/polling/coverage.js';
 import type { ConnectorState } from '../model/status.js';
 import type { Window } from '../model/window.js';
 import { isFoundByVerify } from '../store/losses.js';
 import { isFailing } from './alerts/alerts.js';
+import { nameOf } from './connector-rows.js';
 import {
   coverageAsJson,
   gapsWithLosses,
@@ -13,7 +16,7 @@ import {
   type ConnectorCoverage,
   type CoverageJson,
 } from './coverage/coverage.js';
-import { NO_FINDINGS, type Findings } from './findings.js';
+import type { Findings } from './findings.js';
 import type { Status } from './status.js';
 
 const STATES = ['failing', 'running', 'done', 'disabled', 'stopped'] as const satisfies ConnectorState[];
@@ -101,12 +104,12 @@ function losses(coverage: ConnectorCoverage): Window[] {
     .reduce<Window[]>(withRange, []);
 }
 
-function entriesOf(rows: Status[], { coverage, findings = NO_FINDINGS }: Background): Entry[] {
-  const byName = new Map(coverage.map((each) => [`${each.device}/${each.connector}`, each]));
+function entriesOf(rows: Status[], { coverage, findings }: Background): Entry[] {
+  const byName = new Map(coverage.map((each) => [nameOf(each), each]));
   return rows.map((row) => {
-    const name = `${row.device}/${row.connector}`;
+    const name = nameOf(row);
     const own = byName.get(name);
-    const missingMs = (own ? losses(own) : []).reduce((sum, { from, to }) => sum + to - from, 0);
+    const missingMs = own ? lengthOf(losses(own)) : 0;
     const problems = new Map<string, Entry['problems'][number]>();
     const add = (cause: string, subject: string, example: string | null): void => {
       const id = `${cause}:${subject}`;
@@ -120,7 +123,7 @@ function entriesOf(rows: Status[], { coverage, findings = NO_FINDINGS }: Backgro
         row.lastError,
       );
     }
-    const letters = findings.letters.get(name) ?? [{ target: null, reason: null }];
+    const letters = findings?.get(name) ?? [{ target: null, reason: null }];
     for (const { target, reason } of row.openDeadLetters > 0 ? letters : []) add('dead letters', target ?? '', reason);
     if (own?.undelivered.some((each) => isFoundByVerify(each) && !each.accepted)) add('missing', '', null);
     if (openGaps(own?.gaps ?? []).length > 0) add('gap', '', null);
@@ -188,13 +191,10 @@ export function overviewOf(rows: Status[], background: Background, asked: z.outp
 }
 
 function problemsOf(entries: Entry[]): Problem[] {
-  const byId = new Map<string, Problem>();
-  for (const problem of entries.flatMap(({ problems }) => problems)) {
-    if (!byId.has(problem.id)) byId.set(problem.id, { ...problem, connectors: 0 });
-    byId.get(problem.id)!.connectors++;
-  }
+  const all = entries.flatMap((entry) => entry.problems);
+  const problems = groupedBy(all, ({ id }) => id).map((own) => ({ ...own[0], connectors: own.length }));
   const isPast = ({ example }: Problem): number => Number(example === null);
-  return [...byId.values()].sort((a, b) => isPast(a) - isPast(b) || b.connectors - a.connectors);
+  return problems.sort((a, b) => isPast(a) - isPast(b) || b.connectors - a.connectors);
 }
 
 function rowOf({ row, coverage, missingMs }: Entry): OverviewRow {

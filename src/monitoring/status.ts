@@ -41,10 +41,9 @@ import {
   type Trouble,
 } from './accounts.js';
 import { keyOf, mergedCoverage, openGaps } from './coverage/coverage.js';
-import { asOverload, countWorkers } from './overload.js';
 import { volumeStall } from './low-volume.js';
 import { findQuotaWaits, quotaStall } from './quota-waits.js';
-import { abandonment, endedStall, longWait, silence } from './stall.js';
+import { abandonment, asOverload, countWorkers, endedStall, longWait, silence } from './stall.js';
 
 /** One row of `pollard status --json`. */
 export interface Status {

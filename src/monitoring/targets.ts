@@ -72,7 +72,7 @@ function rateBetween(first: Sample, last: Sample, target: string): number {
   return Math.max(Math.round((taken * MINUTE) / Math.max(last.at - first.at, 1)), 0);
 }
 
-export function targetsOf(connectors: Status[], { letters }: Findings, samples: TargetSamples): TargetDetails[] {
+export function targetsOf(connectors: Status[], letters: Findings, samples: TargetSamples): TargetDetails[] {
   const parts = connectors.flatMap((row) =>
     row.targets.map((target) => {
       const open = letters.get(nameOf(row))?.find((each) => each.target === target.name);

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { dueAs, incidentsAfter } from '#pollard/model/alerts';
-import { asOverload, countWorkers } from '#pollard/monitoring/overload';
+import { asOverload, countWorkers } from '#pollard/monitoring/stall';
 import { Membership } from '#pollard/store/workers';
 import { span } from '../support/api.js';
 import { openStore } from '../support/delivery.js';

@@ -19,6 +19,7 @@ import {
 } from '../../monitoring/coverage/report.js';
 import {
   describeUndelivered,
+  isLoss,
   joined as joinedByTarget,
   type Undelivered,
 } from '../../monitoring/coverage/undelivered.js';
@@ -78,8 +79,7 @@ async function coverage(
 ): Promise<void> {
   const range = rangeOf(flags, command);
   if (flags.accept) {
-    const named =
-      joined(selector) ?? command.error("error: --accept needs a selector; '*' names all.");
+    const named = joined(selector) ?? command.error("error: --accept needs a selector; '*' names all.");
     return accept(named, range, flags);
   }
   if (!range && (flags.csv || flags.by)) command.error('error: --csv and --by need --from.');
@@ -163,7 +163,7 @@ function describe({
   findsLateMs,
   findsLateFrom = 0,
 }: ConnectorCoverage): string {
-  const lacking = joinedByTarget(undelivered);
+  const lacking = [...undelivered.filter(isLoss), ...joinedByTarget(undelivered.filter((each) => !isLoss(each)))];
   const ranges = [
     ...collected.map((range) => ({ ...range, mark: '█ collected', note: '' })),
     ...gapsWithLosses({ gaps, undelivered: [] }).map((gap) => ({
@@ -186,7 +186,7 @@ function describe({
   const lacks = [
     missing > 0 ? `${describeDuration(missing)} missing` : [],
     openDeadLetters > 0 ? counted(openDeadLetters, 'open dead letter') : [],
-    ...joinedByTarget(undelivered, true).map(describeUndelivered),
+    ...joinedByTarget(undelivered).map(describeUndelivered),
   ].flat();
   return [
     `${device}/${connector}: ${lacks.join(' and ') || 'no gap'} in ${describeWindow(span)} UTC`,

@@ -14,7 +14,15 @@ import type { Store } from '../../store/store.js';
 import type { Stream } from '../../store/streams.js';
 import { auditBegun } from '../audit.js';
 import { requireConfig, selectFromConfig } from '../config.js';
-import { joined, STORE_SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import {
+  joined,
+  STORE_SELECTORS,
+  withExamples,
+  withJson,
+  withServerFlags,
+  type JsonFlag,
+  type ServerFlags,
+} from '../options.js';
 import { drained, print, printJson, table, tell } from '../output.js';
 import { describeResend, resendAll, type ResendRow } from '../resend.js';
 import { stopRequested, withListeningSession } from '../session.js';

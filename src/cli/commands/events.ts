@@ -7,7 +7,16 @@ import { selectStreams } from '../../monitoring/streams.js';
 import type { Store } from '../../store/store.js';
 import { isTask, type Stream } from '../../store/streams.js';
 import { auditBegun } from '../audit.js';
-import { joined, STORE_SELECTORS, wholeNumber, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import {
+  joined,
+  STORE_SELECTORS,
+  wholeNumber,
+  withExamples,
+  withJson,
+  withServerFlags,
+  type JsonFlag,
+  type ServerFlags,
+} from '../options.js';
 import { drained, print, tell } from '../output.js';
 import { stopRequested } from '../session.js';
 import { requireStore } from '../store.js';
@@ -31,7 +40,11 @@ export function define(command: Command): void {
     .argument('[selector...]', STORE_SELECTORS)
     .option('--grep <text>', 'only events that hold this text, in any letter case')
     .addOption(new Option('-f, --follow', 'go on printing new events; with --json, one on each line').conflicts('to'))
-    .option('--limit <count>', `the most events to find (default: ${LIMITS.search}, or with --follow 10)`, wholeNumber())
+    .option(
+      '--limit <count>',
+      `the most events to find (default: ${LIMITS.search}, or with --follow 10)`,
+      wholeNumber(),
+    )
     .option('--timeout <seconds>', 'the longest time to search', wholeNumber(), 60)
     .action(events);
   withExamples(command, 'events okta --grep ann@example.com --from -1d', 'events okta/SystemLog --follow');

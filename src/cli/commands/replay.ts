@@ -1,21 +1,30 @@
 import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import { nameOf, type Device } from '../../config/device.js';
+import { nameOf } from '../../config/device.js';
 import { hasRouteTo, ordersFor, previewReplay, type ConnectorPreview } from '../../control/replay.js';
 import { Suggestions } from '../../model/diagnosis.js';
 import { UserError } from '../../model/failure.js';
 import { groupedBy, listed } from '../../model/grouping.js';
-import { describeWindow, isoTime, SECOND, type Window } from '../../model/window.js';
+import { replayDeviceOf } from '../../model/ids.js';
+import { describeWindow, SECOND, type Window } from '../../model/window.js';
 import { counted, describeDuration } from '../../model/wording.js';
-import { findCoverage, type ConnectorCoverage } from '../../monitoring/coverage/coverage.js';
-import { countOpenLetters } from '../../monitoring/dead-letters.js';
+import { findAccounts } from '../../monitoring/accounts.js';
+import { findCoverage, withIsoTimes, type ConnectorCoverage } from '../../monitoring/coverage/coverage.js';
 import { DEFAULT_CONCURRENCY, type ReplayOrder } from '../../sources/replay.js';
 import type { Store } from '../../store/store.js';
 import { log } from '../../worker/log.js';
 import { requireConfig, selectFromConfig, type SelectedDevice } from '../config.js';
 import { followReplay, type Ending, type Part } from '../follow-replay.js';
-import { SELECTORS, wholeNumber, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import {
+  SELECTORS,
+  wholeNumber,
+  withExamples,
+  withJson,
+  withServerFlags,
+  type JsonFlag,
+  type ServerFlags,
+} from '../options.js';
 import { print, printJson, tell } from '../output.js';
 import { describeResend, resendAll } from '../resend.js';
 import { stopRequested, withServingSession, withSession } from '../session.js';
@@ -69,12 +78,7 @@ async function replay(file: string, selector: string[], flags: Flags, command: C
 
   const previews = parts.flatMap((part) => part.previews.map((row) => ({ device: part.device.name, ...row })));
   if (flags.preview && flags.json)
-    return printJson(
-      previews.map((row) => ({
-        ...row,
-        ranges: row.ranges.map(({ from, to }) => ({ from: isoTime(from), to: isoTime(to) })),
-      })),
-    );
+    return printJson(previews.map((row) => ({ ...row, ranges: row.ranges.map(withIsoTimes) })));
   for (const preview of previews)
     (flags.preview ? print : tell)(`${preview.device}/${preview.connector}: ${describePreview(preview)}`);
   if (flags.preview) return;
@@ -130,8 +134,8 @@ async function ordered(selected: SelectedDevice[], range: Window | undefined, fl
 function carryOut(parts: Part[], file: string, flags: Flags, stop: AbortSignal): Promise<Ending | undefined> {
   const request = { id: randomUUID(), at: Date.now() };
   return withServingSession(flags, request.id, async (session) => {
-    for (const { config, device, previews } of parts)
-      if (config.replay?.target === undefined) await resendWithin(device, previews, session.store, stop);
+    const forAllTargets = parts.filter(({ config }) => config.replay?.target === undefined);
+    await resendWithin(forAllTargets, session.store, stop);
     const ending = await followReplay(session, parts, { request, file, signal: stop });
     if (ending) return ending;
     const fate = session.ownsServer ? 'It goes on with the next `pollard run`' : 'It goes on in the background';
@@ -142,16 +146,14 @@ function carryOut(parts: Part[], file: string, flags: Flags, stop: AbortSignal):
 }
 
 /** Dedupe knows the events of dead letters, so reading their range again would not bring them. */
-async function resendWithin(
-  device: Device,
-  previews: ConnectorPreview[],
-  store: Store,
-  stop: AbortSignal,
-): Promise<void> {
-  const letters = await countOpenLetters(store);
-  const orders = previews
-    .filter(({ connector }) => letters(device.name, connector).count > 0)
-    .flatMap(({ connector, ranges }) => ranges.map((range) => ({ device, connector, range })));
+async function resendWithin(parts: Part[], store: Store, stop: AbortSignal): Promise<void> {
+  const accountOf = await findAccounts(store);
+  const orders = parts.flatMap(({ device, previews }) => {
+    const names = [device.name, replayDeviceOf(device.name)];
+    return previews
+      .filter(({ connector }) => names.some((name) => accountOf(name, connector)?.letters.length))
+      .flatMap(({ connector, ranges }) => ranges.map((range) => ({ device, connector, range })));
+  });
   for (const row of orders.length > 0 ? await resendAll(orders, store, stop) : []) tell(describeResend(row));
 }
 

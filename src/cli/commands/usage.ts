@@ -13,7 +13,15 @@ import {
   type UsageRow,
 } from '../../monitoring/usage.js';
 import { folded, notKnown } from '../../schema/spelling.js';
-import { joined, STORE_SELECTORS, withExamples, withJson, withServerFlags, type JsonFlag, type ServerFlags } from '../options.js';
+import {
+  joined,
+  STORE_SELECTORS,
+  withExamples,
+  withJson,
+  withServerFlags,
+  type JsonFlag,
+  type ServerFlags,
+} from '../options.js';
 import { print, printPlainJson, table, tell } from '../output.js';
 import { requireStore } from '../store.js';
 import { rangeOf } from '../time-option.js';

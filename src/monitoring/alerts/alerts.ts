@@ -1,9 +1,8 @@
 // Hands a file's alerts to their workflow, and finds what they are to tell of.
 import type { AlertsConfig } from '../../config/alerts.js';
-import type { Cluster } from '../../control/cluster.js';
+import { startOptionsOf, type Cluster } from '../../control/cluster.js';
 import { describe } from '../../control/executions.js';
 import { ALERTS_ID, type Trouble } from '../../model/alerts.js';
-import { TASK_QUEUE, WORKFLOW_TASK_TIMEOUT } from '../../model/ids.js';
 import { describeWindow } from '../../model/window.js';
 import { counted } from '../../model/wording.js';
 import { openGaps, type ConnectorCoverage } from '../coverage/coverage.js';
@@ -15,9 +14,7 @@ export async function registerAlerts(cluster: Cluster, config: AlertsConfig | un
   const revision = config ? keyring.digest(config) : '';
   if (revision === ((running?.endedAs ? undefined : running?.memo.revision) ?? '')) return;
   await client.workflow.signalWithStart('alerts', {
-    workflowId: ALERTS_ID,
-    taskQueue: TASK_QUEUE,
-    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+    ...startOptionsOf(ALERTS_ID),
     signal: 'configure',
     signalArgs: [{ config: config ? keyring.encrypt(config) : null, revision }],
   });

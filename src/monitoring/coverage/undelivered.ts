@@ -62,17 +62,15 @@ export async function spanForNoTarget(store: Store, { id, unsent }: Stream): Pro
   return { from: Math.min(first?.start ?? to, to - 1), to, cause: 'no target', events };
 }
 
-/** One for each target and cause. Losses stay apart, unless `withLosses`. */
-export function joined(undelivered: Undelivered[], withLosses = false): Undelivered[] {
-  const apart = withLosses ? [] : undelivered.filter(isLoss);
-  const rest = undelivered.filter((each) => withLosses || !isLoss(each));
-  const groups = groupedBy(rest, ({ cause, target }) => `${cause} ${target}`).map((group) => ({
+/** One for each target and cause. */
+export function joined(undelivered: Undelivered[]): Undelivered[] {
+  const groups = groupedBy(undelivered, ({ cause, target }) => `${cause} ${target}`).map((group) => ({
     ...group[0],
     from: group.reduce((start, { from }) => Math.min(start, from), Infinity),
     to: group.reduce((end, { to }) => Math.max(end, to), 0),
     ...(group[0].events !== undefined && { events: sumOf(group as Required<Undelivered>[], 'events') }),
   }));
-  return [...apart, ...groups].sort((a, b) => a.from - b.from);
+  return groups.sort((a, b) => a.from - b.from);
 }
 
 export function describeUndelivered({ cause, target, events = 0 }: Undelivered): string {

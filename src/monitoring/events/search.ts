@@ -10,8 +10,6 @@ import { pacer } from './pace.js';
 import { recordsFrom, type Places } from './records.js';
 import { statesIn, type EventState } from './states.js';
 
-export type { EventState };
-
 const PAGE = { events: 100, mostEvents: 1000, bytes: 4 * MEGABYTE, ms: 2 * SECOND };
 const LONGEST_GREP = 1000;
 /** Workers stamp records by their own clocks, so the records of a stream are only nearly in the order of time. */
