@@ -51,20 +51,17 @@ export function audit(command: Command): void {
     setToken,
     reset,
     accept,
-    grep,
     stored,
   } = command.opts<Partial<Record<string, string>>>();
   const onlyLooks = plan ?? preview ?? (name === 'cursor' && (set ?? setToken ?? reset) === undefined);
   if (onlyLooks || (name === 'coverage' && !accept)) return;
 
   // What somebody searches for is a part of an event, and the audit log is not encrypted.
-  const hidden = setToken ?? grep;
-  const isHidden = (word: string, before?: string): boolean =>
-    word === hidden && /^--(grep|set-token)$/.test(before ?? '');
+  const isSecretFlag = (word = ''): boolean => /^--(grep|set-token)$/.test(word);
   const words = process.argv
     .slice(2)
     .map((word, index, all) =>
-      isHidden(word, all[index - 1]) ? MASK : word.replace(/^(--(grep|set-token)=).*/s, `$1${MASK}`),
+      isSecretFlag(all[index - 1]) ? MASK : word.replace(/^(--(grep|set-token)=).*/s, `$1${MASK}`),
     );
   const database = databaseIn(dataDir);
   const record = async (outcome: AuditEntry['outcome']): Promise<void> => {

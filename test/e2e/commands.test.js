@@ -22,6 +22,14 @@ test('wrong usage exits 2', async (t) => {
     assert.equal((await project.command(...args)).code, 2);
 });
 
+test('the audit log hides each token of a command, also where its flag is repeated', async (t) => {
+  const project = new Project(t);
+  project.write('.pollard/api-token', 'admin\n');
+  await project.command('cursor', 'saas', '--set-token', 'first', '--set-token', 'second');
+  const [{ what }] = await project.json('audit');
+  assert.equal(what, 'pollard cursor saas --set-token *** --set-token ***');
+});
+
 test('a broken config exits 1 with its problems, and starts nothing', async (t) => {
   const project = new Project(t).configure(ccfDevice(poller('https://{{host}}/{{tenant}}')));
   const { stderr } = await project.runOnce(1);
