@@ -1,6 +1,6 @@
 // Status and coverage for the HTTP API. However many scrapes and pages ask, Temporal is read at the same rate.
 import type { Cluster } from '../control/cluster.js';
-import { parseSelector } from '../model/ids.js';
+import { deviceOfTenant, parseSelector } from '../model/ids.js';
 import { MINUTE, SECOND } from '../model/window.js';
 import type { LogSize } from '../store/trim.js';
 import { asWorkerSees, withReplaysFolded } from './connector-rows.js';
@@ -62,12 +62,14 @@ export class ReadModel {
 }
 
 /** Nothing if the selector finds no row: it may be new, or misspelled, and only Temporal can say which. */
-function selected<Row extends { device: string; connector: string }>(
+function selected<Row extends { device: string; tenant: string | null; connector: string }>(
   rows: Row[],
   selector?: string,
 ): Row[] | undefined {
   if (selector === undefined) return rows;
   const { device, connector } = parseSelector(selector);
+  // The rows of exactly that name may be only the parked past of a device that now has tenants.
+  if (rows.some((row) => row.tenant !== null && deviceOfTenant(row.device, row.tenant) === device)) return undefined;
   const own = rows.filter((row) => row.device === device && row.connector === (connector ?? row.connector));
   return own.length > 0 ? own : undefined;
 }

@@ -171,3 +171,17 @@ test('a new name takes over coverage, replays, dedupe keys, dead letters and the
   );
   await run.stop();
 });
+
+test('over HTTP, a device that has been given tenants stands for them, and not only for its parked past', async (t) => {
+  const api = await serve(t, () => ({ events: numbered(0, 3) }));
+  const logs = poller(api.url, { auth: AUTH, request: SINCE_UNTIL });
+  const project = new Project(t).configure(ccfDevice(logs, { key: 'key' }));
+  await project.runOnce();
+  project.configure(ccfDevice(logs, {}, { id: undefined, tenants: [tenant('north')] }));
+  const run = await project.serve();
+  await eventually(async () => (await run.ask('GET', '/status')).body.some(({ state }) => state === 'stopped'));
+  for (const route of ['/status', '/coverage']) {
+    await eventually(async () => (await run.ask('GET', route)).body.length === 2);
+    assert.deepEqual(namesOf((await run.ask('GET', `${route}?selector=saas`)).body), ['saas', 'saas@north']);
+  }
+});
