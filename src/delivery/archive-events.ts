@@ -39,7 +39,7 @@ export async function* partsOf(
     try {
       await decompress(response, 'gzip', Infinity);
       for await (const values of decodeJsonLines(response, secrets, false)) {
-        for (const { events, badRecords } of inPieces(values, values.document)) {
+        for (const { events, badRecords } of inPieces(values, [values.document])) {
           if (badRecords?.length) onDamage();
           yield { document: [], events: [...events].filter(isWanted) };
         }

@@ -15,6 +15,7 @@ const TYPE_BY_FIRST_BYTE: Partial<Record<number, JsonType>> = {
 };
 const LINE_FEED = 0x0a;
 const CARRIAGE_RETURN = 0x0d;
+const LONGEST_RUN = 1000;
 
 interface Document {
   bytes: Buffer;
@@ -107,10 +108,14 @@ export class JsonNode {
     return this.type === 'object' ? parts.filter((_, index) => index % 2 === 1) : parts;
   }
 
-  /** Like `children`, one at a time, for a list that may have millions. */
-  *elements(): Generator<JsonNode> {
-    if (this.type !== 'array') return yield* this.children();
-    for (let element = this.#firstPart(); element; element = this.#partAfter(element)) yield element;
+  /** Like `children`, some at a time, for a list that may have millions. To yield each costs more than to find it. */
+  *childrenInRuns(): Generator<JsonNode[], undefined> {
+    if (this.type !== 'array') return void (yield this.children());
+    for (let next = this.#firstPart(); next;) {
+      const run = this.#parts(next, LONGEST_RUN);
+      next = this.#partAfter(run.at(-1)!);
+      yield run;
+    }
   }
 
   entries(): [key: string, value: JsonNode][] {
@@ -139,9 +144,9 @@ export class JsonNode {
   }
 
   /** Everything directly inside a container: elements, or keys and values in turn. */
-  #parts(): JsonNode[] {
+  #parts(from = this.#firstPart(), most = Infinity): JsonNode[] {
     const parts: JsonNode[] = [];
-    for (let part = this.#firstPart(); part; part = this.#partAfter(part)) parts.push(part);
+    for (let part = from; part && parts.length < most; part = this.#partAfter(part)) parts.push(part);
     return parts;
   }
 

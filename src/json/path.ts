@@ -111,10 +111,10 @@ export class JsonPath {
     return new Failure(message, { kind: 'config', summary: 'a JSONPath finds too much' });
   }
 
-  /** Like `all`. Where the path ends in `[*]`, as many do, the matches come one at a time. */
-  *each(from: JsonNode[]): Generator<JsonNode> {
-    if (this.#steps.at(-1) !== 'children') return yield* this.all(from);
-    for (const node of this.#follow(this.#steps.slice(0, -1), from)) yield* node.elements();
+  /** Like `all`. Where the path ends in `[*]`, as many do, the matches come some at a time. */
+  *inRuns(from: JsonNode[]): Generator<JsonNode[]> {
+    if (this.#steps.at(-1) !== 'children') yield this.all(from);
+    else for (const node of this.#follow(this.#steps.slice(0, -1), from)) yield* node.childrenInRuns();
   }
 
   /** The last match that is not null: of several cursors, the newest. */

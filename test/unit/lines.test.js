@@ -53,7 +53,7 @@ test('lines are cut, joined, split and sent as a list of their events is', () =>
 test('the elements of a list become lines however the list is spaced', () => {
   holds(fc.tuple(someJson, fc.constantFrom(',', ', ', ',\r\n'), fc.nat(1)), ([values, comma, indent]) => {
     const list = JsonNode.parse(`[${values.map((value) => JSON.stringify(value, null, indent)).join(comma)}]`);
-    const [{ events }] = inPieces({ document: [list] }, list.elements());
+    const [{ events }] = inPieces({ document: [list] }, list.childrenInRuns());
     assert.equal(events.bytes.toString(), linesIn(values.map((value) => JSON.stringify(value))));
   });
 });
@@ -71,11 +71,37 @@ test('a part ends with the event that reaches its size, however the events arriv
   }
 });
 
-test('a bad record of a stream is in the same part however the bytes are cut', async () => {
+function arrivingIn(size, bytes, type) {
+  const cut = span(0, Math.ceil(bytes.length / size)).map((nth) => bytes.subarray(nth * size, (nth + 1) * size));
   const request = { method: 'GET', url: 'http://api.test/', headers: {} };
+  return new HttpResponse(request, 200, { 'content-type': type }, { chunks: Readable.from(cut), liftDeadline() {} });
+}
+
+test('the events of several paths have the same order however the bytes are cut', async () => {
+  const bytes = Buffer.from(linesIn(['{"a":[1,2],"b":3}', '{"b":[5],"a":4}', '{"a":null,"b":6}']));
+  const block = responseBlock.parse({ format: 'jsonl', eventsJsonPaths: ['$.a', '$.b'] });
+  for (const size of [5, 40, 1000]) {
+    const parts = inParts(readResponse(block, arrivingIn(size, bytes), DEFAULT_TRANSPORT, new Secrets()));
+    assert.equal(textsOf((await parts.next()).value.events).join(), '1,2,3,4,5,6');
+  }
+});
+
+test('a list gives each of its elements once, whatever its length', () => {
+  for (const length of [0, 1, 999, 1000, 1001, 2000, 2001]) {
+    const values = span(0, length).map((id) => (id % 2 ? id : { id: [id] }));
+    const runs = [...JsonNode.parse(JSON.stringify(values)).childrenInRuns()];
+    assert.deepEqual(
+      runs.flat().map((node) => node.toValue()),
+      values,
+    );
+  }
+});
+
+test('a bad record of a stream is in the same part however the bytes are cut', async () => {
   const formats = [
     [{ whole: '{"a":1}', broken: '{"a"', invalid: '{"a":"\xff"}' }, '', { format: 'jsonl' }],
     [{ whole: '1,2', broken: '1,2,3', invalid: '1,\xff' }, 'a,b\n', { format: 'csv' }],
+    [{ whole: 'data: {"a":1}\n', broken: 'data: {"a"\n', invalid: 'data: "\xff"\n' }, '', {}, 'text/event-stream'],
   ];
   for (const kinds of fc.sample(fc.array(fc.constantFrom('whole', 'whole', 'broken', 'invalid')), { seed: 1 })) {
     const all = [...kinds, 'whole'];
@@ -83,11 +109,10 @@ test('a bad record of a stream is in the same part however the bytes are cut', a
       const own = all.slice(3 * nth, 3 * nth + 3);
       return [own.length, own.filter((kind) => kind !== 'whole').length];
     });
-    for (const [lines, head, block] of formats) {
+    for (const [lines, head, block, type] of formats) {
       const bytes = Buffer.from(head + linesIn(all.map((kind) => lines[kind])), 'latin1');
       for (const size of [5, 17, 1000]) {
-        const cut = span(0, Math.ceil(bytes.length / size)).map((nth) => bytes.subarray(nth * size, (nth + 1) * size));
-        const response = new HttpResponse(request, 200, {}, { chunks: Readable.from(cut), liftDeadline() {} });
+        const response = arrivingIn(size, bytes, type);
         const found = [];
         const pieces = readResponse(responseBlock.parse(block), response, DEFAULT_TRANSPORT, new Secrets());
         for await (const { events, badRecords, is } of inParts(pieces, 3))

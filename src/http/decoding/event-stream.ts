@@ -4,12 +4,11 @@ import { createParser } from 'eventsource-parser';
 import { JsonNode } from '../../json/node.js';
 import { JsonError } from '../../json/scan.js';
 import { Failure } from '../../model/failure.js';
-import type { BadRecord } from '../../model/page.js';
 import { within } from '../../time/within.js';
 import { describeRequest } from '../request.js';
 import type { HttpResponse } from '../response.js';
 import { invalidRecord } from './charset.js';
-import { brokenLine, type Values } from './json-lines.js';
+import { brokenLine, streamed, type LineRecord, type Values } from './json-lines.js';
 import { unreadable } from './json.js';
 
 /** A backlog comes without pauses. This long without an event means that it is over. */
@@ -72,11 +71,9 @@ async function* batchesOf(response: HttpResponse, maxBytes: number): AsyncGenera
         throw unreadable(response, 'Server-Sent Events', 'an event is larger than max_response_mb.');
     },
   });
-  const valuesAfter = (text: string): Required<Omit<Values, 'runs'>> => {
+  const valuesAfter = (text: string): Required<Values> => {
     parser.feed(text);
-    const badRecords: BadRecord[] = [];
-    const document = messages.splice(0).flatMap((data) => valuesIn(Buffer.from(data, 'latin1'), badRecords));
-    return { document, badRecords };
+    return streamed(messages.splice(0).flatMap((data) => recordsIn(Buffer.from(data, 'latin1'))));
   };
   for await (const chunk of response.utf8Stream()) {
     // As Latin-1, each byte survives the parser.
@@ -93,13 +90,11 @@ async function* batchesOf(response: HttpResponse, maxBytes: number): AsyncGenera
   return undefined;
 }
 
-function valuesIn(data: Buffer, badRecords: BadRecord[]): JsonNode[] {
+function recordsIn(data: Buffer): LineRecord[] {
   try {
-    if (isUtf8(data)) return JsonNode.parseLines(data);
-    badRecords.push(invalidRecord(data));
+    return isUtf8(data) ? JsonNode.parseLines(data) : [invalidRecord(data)];
   } catch (error) {
     if (!(error instanceof JsonError)) throw error;
-    badRecords.push(brokenLine(data, 'JSON', error.message));
+    return [brokenLine(data, 'JSON', error.message)];
   }
-  return [];
 }

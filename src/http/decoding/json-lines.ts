@@ -23,7 +23,7 @@ export interface Values {
   runs?: Values[];
 }
 
-type LineRecord = JsonNode | BadRecord;
+export type LineRecord = JsonNode | BadRecord;
 
 /** Whether the body is long or slow, and begins with a whole value on a line of its own. */
 export async function isJsonLinesStream(response: HttpResponse): Promise<boolean> {
@@ -44,18 +44,23 @@ export async function* decodeJsonLines(
   for await (const text of inWholeLines(response)) {
     const { records, error } = recordsByLine(text, mayTouch);
     const all: LineRecord[] = doubtful ? [...doubtful.badRecords, ...records] : records;
-    const { document, badRecords } = sorted(all);
+    const values = streamed(all, isUtf8(text));
     const failure = error && notJson(error, text, response, secrets);
     if (failure && isCutShort(text, mayTouch)) throw failure;
-    if (doubtful && document.length === 0) {
-      doubtful = { badRecords, failure: doubtful.failure ?? failure };
+    if (doubtful && values.document.length === 0) {
+      doubtful = { badRecords: values.badRecords, failure: doubtful.failure ?? failure };
       if (doubtful.badRecords.length > MOST_BROKEN_FIRST_LINES) break;
     } else {
-      yield { document, badRecords, runs: [...endingAtBadRecords(all, isUtf8(text))] };
+      yield values;
       doubtful = undefined;
     }
   }
   if (doubtful?.failure) throw doubtful.failure;
+}
+
+/** The values of some records of a stream. */
+export function streamed(records: LineRecord[], isValidText = true): Required<Values> {
+  return { ...sorted(records), runs: [...endingAtBadRecords(records, isValidText)] };
 }
 
 /** A value with invalid text becomes a bad record later. */

@@ -36,12 +36,20 @@ export function isUnreadable(error: unknown): boolean {
   return error instanceof Failure && error.traits.summary.startsWith('response is not valid ');
 }
 
-/** What the paths find: each element of an array, and any other value as one event. */
-export function* eventsAt(paths: JsonPath[], document: JsonNode[]): Generator<JsonNode> {
-  for (const path of paths) {
-    for (const node of path.each(document)) {
-      if (node.type === 'array') yield* node.elements();
-      else if (node.type !== 'null') yield node;
-    }
+/** What the paths find, some at a time: each element of an array, and any other value as one event. */
+export function* eventsAt(paths: JsonPath[], document: JsonNode[]): Generator<JsonNode[]> {
+  // Line by line, or the order of a stream's events would depend on how its bytes arrive.
+  for (const values of paths.length > 1 ? document.map((value) => [value]) : [document]) {
+    for (const path of paths) for (const found of path.inRuns(values)) yield* eventsAmong(found);
   }
+}
+
+function* eventsAmong(found: JsonNode[]): Generator<JsonNode[]> {
+  const isEvent = ({ type }: JsonNode): boolean => type !== 'array' && type !== 'null';
+  if (found.every(isEvent)) return yield found;
+  for (const node of found) yield* isEvent(node) ? [[node]] : node.childrenInRuns();
+}
+
+export function allEventsAt(paths: JsonPath[], document: JsonNode[]): JsonNode[] {
+  return [...eventsAt(paths, document)].flat();
 }

@@ -83,7 +83,7 @@ export async function* inParts(flow: AsyncIterable<Content>, mostEvents = MOST_E
  * The events of one document in pieces, so that no copy of them all is ever made. Invalid text is set aside, and comes
  * after each 5,000 events and at the end. Stored bookmarks rest on that order.
  */
-export function* inPieces(values: Omit<Content, 'events'>, nodes: Iterable<JsonNode>): Generator<Content, undefined> {
+export function* inPieces(values: Omit<Content, 'events'>, runs: Iterable<JsonNode[]>): Generator<Content, undefined> {
   const [{ document }, lines, invalid] = [values, new LinesBuilder(), [] as BadRecord[]];
   const take = (): Events => {
     const { events, badRecords = [] } = withValidText<Content>({ document, events: lines.take() });
@@ -91,11 +91,13 @@ export function* inPieces(values: Omit<Content, 'events'>, nodes: Iterable<JsonN
     return events;
   };
   let count = 0;
-  for (const node of nodes) {
-    if (count > 0 && count % MOST_EVENTS === 0) yield { document, events: take(), badRecords: invalid.splice(0) };
-    else if (lines.size - lines.length >= MOST_BYTES) yield { document, events: take() };
-    node.addTo(lines);
-    count++;
+  for (const run of runs) {
+    for (const node of run) {
+      if (count > 0 && count % MOST_EVENTS === 0) yield { document, events: take(), badRecords: invalid.splice(0) };
+      else if (lines.size - lines.length >= MOST_BYTES) yield { document, events: take() };
+      node.addTo(lines);
+      count++;
+    }
   }
   yield { ...values, events: take(), badRecords: (values.badRecords ?? []).concat(invalid) };
 }

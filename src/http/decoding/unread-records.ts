@@ -114,8 +114,7 @@ export function holdsRecords({ keys, node }: List): boolean {
 }
 
 function firstOf(list: JsonNode): JsonNode | undefined {
-  const [first] = list.elements();
-  return first;
+  return list.childrenInRuns().next().value?.[0];
 }
 
 /** Throws if the body is nothing but the report of an error, which a path such as `$` would take for an event. */

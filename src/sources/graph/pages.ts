@@ -16,11 +16,11 @@ export async function* readPage(response: HttpResponse, secrets: Secrets): Async
   const document = parseBody(await response.uncheckedUtf8(), response, secrets);
   const [body] = document;
   if (!body) return;
-  if (body.get('@odata.context')?.text.endsWith('/$entity')) return yield* inPieces({ document }, [body]);
+  if (body.get('@odata.context')?.text.endsWith('/$entity')) return yield* inPieces({ document }, [[body]]);
   const records = body.get('value');
-  if (records?.type === 'array' && records.elements().next().done)
+  if (records?.type === 'array' && records.childrenInRuns().next().done)
     checkOutcome(body, { hasList: true }, response, secrets);
-  if (records?.type === 'array') return yield* inPieces({ document }, records.elements());
+  if (records?.type === 'array') return yield* inPieces({ document }, records.childrenInRuns());
 
   const error = body.get('error');
   const why = error ? `it reports ${secrets.excerpt(error.line.toString())}` : 'it has no list at "value".';

@@ -26,9 +26,9 @@ function hasMoreLines(body: Buffer, most: number): boolean {
   return lines > most;
 }
 
-export function linesOf(nodes: Iterable<JsonNode>): Buffer[] {
+export function linesOf(runs: Iterable<JsonNode[]>): Buffer[] {
   const events: Buffer[] = [];
-  for (const node of nodes) if (events.push(node.line) > MOST_EVENTS) throw tooManyEvents();
+  for (const run of runs) for (const node of run) if (events.push(node.line) > MOST_EVENTS) throw tooManyEvents();
   return events;
 }
 

@@ -92,9 +92,9 @@ function bare(token: string): string {
 function hasClientState(body: Buffer, expected: string): boolean {
   let count = 0;
   try {
-    for (const notification of eventsAt([NOTIFICATIONS], valuesIn(body))) {
-      if (!isSameSecret(notification.get('clientState')?.text ?? '', expected)) return false;
-      count++;
+    for (const run of eventsAt([NOTIFICATIONS], valuesIn(body))) {
+      if (!run.every((each) => isSameSecret(each.get('clientState')?.text ?? '', expected))) return false;
+      count += run.length;
     }
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;

@@ -1,6 +1,6 @@
 // A JSON array, or JSON lines, of any length: it is cut between records, and each piece is parsed on its own.
 import { MEGABYTE } from '../../../http/client.js';
-import { eventsAt } from '../../../http/decoding/json.js';
+import { allEventsAt } from '../../../http/decoding/json.js';
 import { JsonNode } from '../../../json/node.js';
 import type { JsonPath } from '../../../json/path.js';
 import { JsonError } from '../../../json/scan.js';
@@ -38,7 +38,7 @@ function parsePiece(piece: string, isArray: boolean, before: number, path?: Json
     if (isArray) return JsonNode.parse(piece).children();
     const values = JsonNode.parseLines(Buffer.from(piece));
     if (path && path.all(values).length === 0) throw new Error(`it has nothing at recordspath "${path.text}"`);
-    return path ? [...eventsAt([path], values)] : values;
+    return path ? allEventsAt([path], values) : values;
   } catch (error) {
     if (!(error instanceof JsonError)) throw error;
     throw new Error(`it is not valid JSON: ${error.message}${before > 0 ? `, counted from record ${before + 1}` : ''}`);

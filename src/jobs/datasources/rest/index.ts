@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { DEFAULT_TRANSPORT } from '../../../http/client.js';
 import type { HttpContext } from '../../../http/context.js';
-import { decodeJson, eventsAt } from '../../../http/decoding/json.js';
+import { allEventsAt, decodeJson } from '../../../http/decoding/json.js';
 import type { Content } from '../../../http/decoding/parts.js';
 import { checkEmptyPage, checkForError } from '../../../http/decoding/unread-records.js';
 import { linkPager } from '../../../http/paging/link.js';
@@ -123,7 +123,7 @@ async function contentOf(response: HttpResponse, { recordspath }: Fields, { secr
   }
   const expected = { paths: [recordspath ?? new JsonPath('$')], setting: 'recordspath' };
   checkForError(document, expected, response, secrets);
-  const events = Array.from(eventsAt(expected.paths, document), ({ line }) => line);
+  const events = allEventsAt(expected.paths, document).map(({ line }) => line);
   if (events.length === 0) checkEmptyPage(document, expected, response, secrets);
   return { document, events };
 }

@@ -133,19 +133,13 @@ function isEventStream(response: HttpResponse): boolean {
   return /text\/event-stream/i.test(response.header('content-type') ?? '');
 }
 
-function eventsIn(block: ResponseBlock, document: JsonNode[]): Iterable<JsonNode> {
-  const found = eventsAt(block.eventsJsonPaths, document);
-  if (block.format === 'xml') return withoutEmpty(found);
-  return block.convertChildPropertiesToArray ? childrenOf(found) : found;
-}
-
-/** An empty XML element is an empty text. */
-function* withoutEmpty(nodes: Iterable<JsonNode>): Generator<JsonNode> {
-  for (const node of nodes) if (node.json !== '""') yield node;
-}
-
-function* childrenOf(nodes: Iterable<JsonNode>): Generator<JsonNode> {
-  for (const node of nodes) yield* eventsAt([CHILDREN], [node]);
+function* eventsIn(block: ResponseBlock, document: JsonNode[]): Generator<JsonNode[]> {
+  for (const found of eventsAt(block.eventsJsonPaths, document)) {
+    // An empty XML element is an empty text.
+    if (block.format === 'xml') yield found.filter(({ json }) => json !== '""');
+    else if (block.convertChildPropertiesToArray) yield* eventsAt([CHILDREN], found);
+    else yield found;
+  }
 }
 
 /** Whether the events of a response are the elements of a list, or the lines of a file. */

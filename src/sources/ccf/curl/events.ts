@@ -1,5 +1,5 @@
 // Where an answer has its events, and which of their fields are the id and the times.
-import { eventsAt } from '../../../http/decoding/json.js';
+import { allEventsAt } from '../../../http/decoding/json.js';
 import { holdsRecords, listsIn } from '../../../http/decoding/unread-records.js';
 import type { JsonNode } from '../../../json/node.js';
 import { JsonPath } from '../../../json/path.js';
@@ -70,7 +70,7 @@ export class Listing {
   }
 
   eventsIn({ document }: Answer): JsonNode[] {
-    return [...eventsAt([this.path], document)];
+    return allEventsAt([this.path], document);
   }
 
   /** Names for an answer's events, by which two answers are compared. */

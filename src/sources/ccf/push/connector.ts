@@ -53,7 +53,7 @@ export function compilePush(
     read(body) {
       const [list, other] = valuesIn(body);
       if (other || list!.type !== 'array') throw new Refusal(400, 'The body is not one JSON array.');
-      return { events: linesOf(list!.elements()), answer: { status: 204 } };
+      return { events: linesOf(list!.childrenInRuns()), answer: { status: 204 } };
     },
   };
   return inboundConnector(inbound, settings, device.scope);

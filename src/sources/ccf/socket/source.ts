@@ -1,7 +1,7 @@
 // A poll of a WebSocket: it connects with the cursor as its start time, and listens until it has caught up.
 import { withValidText } from '../../../http/decoding/charset.js';
 import { checkResponse } from '../../../http/decoding/checks.js';
-import { eventsAt } from '../../../http/decoding/json.js';
+import { allEventsAt } from '../../../http/decoding/json.js';
 import { brokenLine } from '../../../http/decoding/json-lines.js';
 import { checkEmptyPage } from '../../../http/decoding/unread-records.js';
 import { openSocket } from '../../../http/socket.js';
@@ -77,7 +77,7 @@ function contentOf(messages: Buffer[], stepRun: StepRun, secrets: Secrets): Pick
     try {
       const document = JsonNode.parseLines(message, true);
       if (document.length > 0) checkResponse(document, checksOf(response), secrets);
-      const lines = Array.from(eventsAt(response.eventsJsonPaths, document), ({ line }) => line);
+      const lines = allEventsAt(response.eventsJsonPaths, document).map(({ line }) => line);
       if (lines.length === 0)
         checkEmptyPage(document, expectedOf(response), { request: requestsOf(stepRun).base }, secrets);
       return lines;
