@@ -1,4 +1,5 @@
 // Where a device's properties hold credentials, so that a read can withhold them and a save can keep them.
+import { unescape } from 'node:querystring';
 import { mapStrings, type JsonObject } from '../json/value.js';
 import { isSecretName } from '../model/secrets.js';
 
@@ -17,6 +18,13 @@ export const NAMED_CREDENTIALS: Credentials = {
   names: (properties) => Object.keys(properties).filter((key) => isSecretName(key)),
   mapLiterals: (properties, replace) =>
     mapStrings(properties, (text, path) =>
-      path.length > 1 && isSecretName(String(path.at(-1))) ? replace(text, path.join('.').toLowerCase()) : text,
+      path.length > 1 && isSecretName(path.findLast((key) => typeof key === 'string')!)
+        ? replace(text, path.join('.').toLowerCase())
+        : text,
     ) as JsonObject,
 };
+
+/** How an API may quote a credential: as it is written, without a scheme such as `Bearer`, or no longer URL-encoded. */
+export function formsOf(literal: string): string[] {
+  return [literal, literal.replace(/^[\w-]+ +/, ''), unescape(literal)];
+}

@@ -104,11 +104,19 @@ test('the credentials of the other device types are withheld too', async () => {
   });
   assert.deepEqual((await redacted(graph)).properties, { client_id: 'id', token_url: 'https://t' });
 
+  const coded = stored({ type: 'custom', properties: { settings: { region: 'eu', apiKeys: ['hush'] } } });
+  assert.deepEqual((await redacted(coded)).properties.settings, { region: 'eu', apiKeys: ['***'] });
+  assert.deepEqual((await save(coded, {})).properties, coded.entry.properties);
+
   const properties = { BaseUrl: 'https://h/?apikey=hush', Auth: { Type: 'Bearer', Token: 'hush' } };
   const series = stored({ type: 'timeseries', properties });
   assert.doesNotMatch(JSON.stringify(await redacted(series)), /hush/);
   assert.deepEqual((await save(series, {})).properties, properties);
 });
+
+const argument = (key) => (key === '{{x}}' ? "parameters('x')" : `'${key}'`);
+const templated = (queryParametersTemplate) =>
+  poller(URL, { request: { httpMethod: 'POST', queryParametersTemplate } });
 
 const KEYS_IN_REQUESTS = {
   'a query parameter': (key) => poller(URL, { request: { queryParameters: { api_key: key, projectKey: '{{user}}' } } }),
@@ -122,28 +130,84 @@ const KEYS_IN_REQUESTS = {
         TokenEndpointQueryParameters: { client_secret: key },
       },
     }),
+  'a header': (key) => poller(URL, { request: { headers: { Authorization: `Bearer ${key}` } } }),
+  'a user name without a password': (key) => poller(URL, { auth: { type: 'Basic', UserName: key } }),
+  'a user name whose password is a blank property': (key) =>
+    poller(URL, { auth: { type: 'Basic', username: key, Password: '{{blank}}' } }),
+  'a JSON template': (key) => templated(`{'sort': {'key': '{{user}}'}, 'key': '${key}', "page": 1}`),
+  "a JSON template's inner object": (key) => templated(`{"login": {"user": "{{user}}", "apiKey": "${key}"}}`),
+  'a form template': (key) => templated(`token=${key}&user={{user}}`),
+  'a template that is an object': (key) => templated({ sort: { key: '{{user}}' }, login: { api_key: key } }),
+  'a template from concat()': (key) => templated(`[[concat('{''token'': ''', ${argument(key)}, '''}')]`),
+  "the next page's URL": (key) =>
+    poller(URL, { paging: { pagingType: 'NextPageUrl', nextPageUrl: `${URL}?api_key=${key}` } }),
+  "format()'s pattern": (key) => poller(`[[format('https://{0}/logs?api_key=${key}', parameters('domain'))]`),
+  "format()'s argument": (key) =>
+    poller(`[[format('https://{1}/logs?key={0}&u={2}', ${argument(key)}, parameters('domain'), parameters('user'))]`),
+  "concat()'s text": (key) => poller(`[[concat('https://', parameters('domain'), '/logs?api_key=${key}')]`),
+  "concat()'s argument": (key) =>
+    poller(`[[concat('https://{{domain}}/?token=', uriComponent(${argument(key)}), '&u=', parameters('user'))]`),
+  'a branch of if()': (key) =>
+    poller(`[[concat('${URL}', if(empty(parameters('user')), '?all=1', '?api_key=${key}'))]`),
 };
 
+function compiled({ properties }) {
+  const secrets = new Secrets();
+  const device = { name: 'a', liveName: 'a', properties, unresolved: new Set(), secrets, scope: Scope.root() };
+  return { ...ccf.compile(device), secrets };
+}
+
 for (const [place, pollerWith] of Object.entries(KEYS_IN_REQUESTS)) {
+  const devices = [
+    ccfDevice(pollerWith('{{x}}'), { domain: 'example.test', user: 'myself', blank: '', x: 'hush-hush' }),
+    ccfDevice(pollerWith('hush-hush'), { domain: 'example.test', user: 'myself', blank: '' }),
+  ];
+
   test(`a read withholds a key in ${place}, and a save keeps it`, async () => {
-    for (const key of ['{{x}}', 'hush-hush']) {
-      const values = { domain: 'example.test', user: 'me', ...(key === '{{x}}' && { x: 'hush-hush' }) };
-      const config = stored(ccfDevice(pollerWith(key), values));
+    for (const config of devices.map(stored)) {
       const view = await redacted(config);
       assert.doesNotMatch(JSON.stringify(view), /hush/);
-      assert.deepEqual([view.properties.domain, view.properties.user], ['example.test', 'me']);
+      assert.deepEqual([view.properties.domain, view.properties.user], ['example.test', 'myself']);
+      const written = config.entry.properties.ccf_config;
+      assert.equal(view.properties.ccf_config, written.replace(/(Bearer )?hush-hush/, '***'));
       const { properties, errors } = await save(config, {});
       assert.deepEqual([properties, errors], [config.entry.properties, []]);
     }
   });
 
-  test(`messages mask a property that fills ${place}`, () => {
-    const secrets = new Secrets();
-    const { properties } = ccfDevice(pollerWith('{{x}}'), { domain: 'example.test', user: 'myself', x: 'hush-hush' });
-    ccf.compile({ name: 'a', liveName: 'a', properties, unresolved: new Set(), secrets, scope: Scope.root() });
-    assert.equal(secrets.scrub('hush-hush of myself'), '*** of myself');
+  test(`messages mask a key in ${place}`, () => {
+    for (const device of devices)
+      assert.equal(compiled(device).secrets.scrub('hush-hush of myself, example.test'), '*** of myself, example.test');
   });
 }
+
+test('a variable is no secret, in whatever parameter it stands', async () => {
+  for (const variable of ['{_NextPageToken}', '{_APIKey}', '$token$']) {
+    for (const [place, pollerWith] of Object.entries(KEYS_IN_REQUESTS)) {
+      if (/user name|pattern/.test(place)) continue;
+      const device = ccfDevice(pollerWith(variable), { domain: 'example.test', user: 'myself' });
+      assert.deepEqual((await redacted(stored(device))).properties, device.properties);
+      assert.equal(compiled(device).secrets.scrub(variable), variable);
+    }
+  }
+});
+
+test('a save keeps each key with its parameter, and a key as a user name that gains a password', async () => {
+  const edited = (from, to) => (view) => ({ ccf_config: view.ccf_config.replace(from, to) });
+  const two = stored(ccfDevice(poller(`${URL}?api_key=hush-a&client_secret=hush-b`)));
+  assert.match((await save(two, edited('api_key=***&', ''))).properties.ccf_config, /\?client_secret=hush-b"/);
+  const user = withAuth({ type: 'Basic', UserName: 'hush', Password: '' });
+  assert.match((await save(user, edited('"Password": ""', '"Password": "X"'))).properties.ccf_config, /"hush"/);
+});
+
+test('a key that is masked changes none of the fingerprints that running workflows have stored', () => {
+  const requests = { '{{x}}': '02434b263b3e70f5b59f', logs: 'aabd8bdd98a07187e9a2' };
+  for (const [key, expected] of Object.entries(requests)) {
+    const device = ccfDevice(poller(`${URL}?key=${key}`), { domain: 'example.test', x: 'logs' });
+    const [{ identity, endpoint, request }] = compiled(device).connectors;
+    assert.deepEqual([identity, endpoint, request], ['542b2cee54af45544988', '36ac017a9abcb6755fc0', expected]);
+  }
+});
 
 test("a read withholds the key of one connector's client certificate, and a save keeps it", async () => {
   const ccf_overrides = { logs: { tls: { cert: 'open', key: 'hush-key', passphrase: 'hush-phrase' } } };

@@ -3,15 +3,17 @@ import { isObject, textOf } from '../../json/value.js';
 import type { Schedule } from '../../model/polling/schedule.js';
 import { parse } from '../../schema/parse.js';
 import { folded, lookUp, nearest } from '../../schema/spelling.js';
+import { formsOf } from '../credentials.js';
 import { settings, warnOfLateEvents } from '../settings.js';
 import type { DeviceConnectors, DeviceInput, DeviceType } from '../source.js';
 import { azureSettings } from './blob/connector.js';
 import { compileConnector } from './connector.js';
-import { parameterSecretNames, secretNames } from './file/credentials.js';
+import { parameterSecretNames } from './file/credential-parameters.js';
+import { secretNames } from './file/credentials.js';
 import { readDocument } from './file/document.js';
 import { overrides, withOverrides } from './file/overrides.js';
 import { Placeholders } from './file/placeholders.js';
-import { ccfCredentials } from './file/redaction.js';
+import { ccfCredentials, literalsIn } from './file/redaction.js';
 import { isDisabled, pollersIn, type Poller } from './file/resources.js';
 import { checkUnfilled } from './file/unfilled-placeholders.js';
 import { gcpSettings } from './pubsub/credentials.js';
@@ -71,7 +73,7 @@ function compile(device: DeviceInput, ownKeys: string[] = []): DeviceConnectors 
   const pollers = withOverrides(all, given, written, scope.at('ccf_overrides'));
   const parts = [config.value, { auth: sharedAuth?.value }, written];
   const secrets = secretNames(parts);
-  device.secrets.add(...[...secrets, ...parameterSecretNames(parts)].map((name) => placeholders.textOf(name)));
+  device.secrets.add(...secrets.map((name) => placeholders.textOf(name)));
   const off = pollers.filter((poller) => isDisabled(poller, placeholders)).map(({ name }) => name);
   const disabled = [
     ...new Set([...off, ...further.filter(({ from }) => off.includes(from)).map(({ poller }) => poller.name)]),
@@ -84,6 +86,9 @@ function compile(device: DeviceInput, ownKeys: string[] = []): DeviceConnectors 
     if (connector && !device.isReplay) warnOfWeakSchedule(connector.schedule, poller);
     return connector ?? [];
   });
+  // Only now, since the name of a connector's endpoint leaves out the secrets that are known, and must not change.
+  device.secrets.add(...parameterSecretNames(parts).map((name) => placeholders.textOf(name)));
+  device.secrets.add(...literalsIn(parts).flatMap(formsOf));
   const rules = readRules(
     device,
     enabled.filter(({ name }) => connectors.some((each) => each.name === name)),

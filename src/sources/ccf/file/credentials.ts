@@ -21,9 +21,6 @@ const CREDENTIAL_FIELDS = [
 /** Those of the S3 kind, which has no auth block. */
 const AWS_FIELDS = ['awsaccesskey', 'awssecretkey'];
 const HEADER_MAPS = ['headers', 'tokenendpointheaders', 'jwttokenendpointheaders'];
-/** Narrower than the names of headers, since parameters such as `projectKey` and `pageToken` are common. */
-const CREDENTIAL_PARAMETER = /^((api|access|auth|refresh)?[_-]?(key|token)|[\w-]*(secret|password))$/i;
-const QUERY_VALUE = /(?<=[?&]([\w-]+)=)[^&#]+/g;
 
 /** What stands at a path into a connector file: a credential field of an auth block, a header's value, or neither. */
 export function positionAt(path: Key[]): 'field' | 'header' | undefined {
@@ -34,31 +31,6 @@ export function positionAt(path: Key[]): 'field' | 'header' | undefined {
   return isPairValue || AWS_FIELDS.includes(key) || (parent === 'auth' && CREDENTIAL_FIELDS.includes(key))
     ? 'field'
     : undefined;
-}
-
-function isEndpoint(path: Key[]): boolean {
-  return /endpoint$/i.test(String(path.at(-1)));
-}
-
-/** Changes each parameter that is named like a credential: the whole text at `path`, or a value in its query. */
-export function mapCredentialParameters(text: string, path: Key[], change: (value: string) => string): string {
-  const changed = (value: string, name: string): string => (CREDENTIAL_PARAMETER.test(name) ? change(value) : value);
-  if (/parameters$/i.test(String(path.at(-2)))) return changed(text, String(path.at(-1)));
-  return isEndpoint(path) ? text.replace(QUERY_VALUE, changed) : text;
-}
-
-/** The placeholders that fill such parameters. One that is also part of a host or a path is no secret. */
-export function parameterSecretNames(document: unknown): string[] {
-  const names: string[] = [];
-  const open = new Set<string>();
-  mapStrings(document, (text, path) => {
-    if (isEndpoint(path)) for (const name of placeholderNames(text.split('?')[0]!)) open.add(folded(name));
-    mapCredentialParameters(text, path, (value) => {
-      names.push(...inputsIn(value).map(folded));
-      return value;
-    });
-  });
-  return names.filter((name) => !open.has(name));
 }
 
 /** The placeholders whose values end up in a text. */
@@ -75,7 +47,7 @@ export function inputsIn(text: string): string[] {
 export function placeholdersByPosition(document: unknown): Record<'field' | 'header' | 'url', Set<string>> {
   const found = { field: new Set<string>(), header: new Set<string>(), url: new Set<string>() };
   mapStrings(document, (text, path) => {
-    const position = positionAt(path) ?? (isEndpoint(path) ? 'url' : undefined);
+    const position = positionAt(path) ?? (/endpoint$/i.test(String(path.at(-1))) ? 'url' : undefined);
     if (position) for (const name of inputsIn(text)) found[position].add(folded(name));
   });
   return found;

@@ -1,31 +1,33 @@
 // The credentials of a CCF device: placeholders in credential positions, and literals that stand there.
 import { applyEdits, findNodeAtLocation, parse, parseTree, visit, type Edit } from 'jsonc-parser';
 import { mapStrings, mapValues, textOf, type JsonObject, type Key } from '../../../json/value.js';
-import { isSecretName } from '../../../model/secrets.js';
-import { folded, lookUp } from '../../../schema/spelling.js';
+import { isSecretName, MASK } from '../../../model/secrets.js';
+import { folded, lookUp, textAt } from '../../../schema/spelling.js';
 import { NAMED_CREDENTIALS, type Credentials, type Replace } from '../../credentials.js';
-import { mapCredentialParameters, parameterSecretNames, placeholdersByPosition, positionAt } from './credentials.js';
+import { mapCredentialParameters, parameterSecretNames, type Change } from './credential-parameters.js';
+import { inputsIn, placeholdersByPosition, positionAt } from './credentials.js';
 import { placeholderNames, Placeholders } from './placeholders.js';
+import { quietly } from './resolve.js';
 
 /** The properties that hold parts of a connector file, and the path at which each part would stand. */
 const PARTS: Partial<Record<string, Key[]>> = { ccf_config: [], ccf_auth: ['auth'], ccf_overrides: [] };
 const STRINGS_AND_TOKENS = /"(?:[^"\\\n]|\\.)*"|\{\{[^{}"]*\}\}/g;
 const CLOUD_CREDENTIAL = /^(client_secret|sas|sas_token|credentials)$/i;
+/** What each request fills in: a built-in variable, or a column of the step before. */
+const VARIABLE = /\{_\w+\}|^([\w-]+ )?\$\w+\$$/;
 
 export const ccfCredentials: Credentials = {
   names(properties) {
-    const none = new Placeholders({}, new Set());
-    const [config, auth, overrides] = Object.keys(PARTS).map((key): unknown =>
-      parse(none.fillBare(textOf(lookUp(properties, key) ?? ''))),
-    );
-    const parts = [config, { auth }, overrides];
+    const parts = partsOf(properties);
     const { field, header } = placeholdersByPosition(parts);
+    const users = keysAsUsers(parts, new Placeholders(properties, new Set())).flatMap(inputsIn).map(folded);
     // A Push connector's secret stands in no file.
-    const names = new Set([...field, ...header, ...parameterSecretNames(parts), 'client_secret']);
+    const names = new Set([...field, ...header, ...users, ...parameterSecretNames(parts), 'client_secret']);
     return Object.keys(properties).filter((key) => names.has(folded(key)));
   },
 
   mapLiterals(properties, replace): JsonObject {
+    const users = keysAsUsers(partsOf(properties), new Placeholders(properties, new Set()));
     return mapValues(properties, (value, key) => {
       const base = PARTS[folded(key)];
       if (['aws', 'tls'].includes(folded(key))) return NAMED_CREDENTIALS.mapLiterals({ [key]: value }, replace)[key];
@@ -35,26 +37,58 @@ export const ccfCredentials: Credentials = {
         );
       if (!base) return value;
       const change: Replace = (secret, place) => replace(secret, `${key}.${place}`.toLowerCase());
-      if (typeof value === 'string') return inText(value, base, change);
+      if (typeof value === 'string') return inText(value, base, users, change);
       return mapStrings(value, (text, path) =>
-        mapLiteralsAt(text, [...base, ...path], (secret) => change(secret, path.join('.'))),
+        mapLiteralsAt(text, [...base, ...path], users, (secret, name) =>
+          change(secret, path.concat(name ?? []).join('.')),
+        ),
       );
     });
   },
 };
 
-/** Changes the credentials that the text at `path` spells out. */
-function mapLiteralsAt(text: string, path: Key[], change: (secret: string) => string): string {
-  const position = positionAt(path);
+function partsOf(properties: JsonObject): unknown[] {
+  const none = new Placeholders({}, new Set());
+  const [config, auth, overrides] = Object.keys(PARTS).map((key): unknown =>
+    parse(none.fillBare(textOf(lookUp(properties, key) ?? ''))),
+  );
+  return [config, { auth }, overrides];
+}
+
+/** The Basic user names that have no password, as written. Some APIs take their key that way. */
+function keysAsUsers(value: unknown, placeholders: Placeholders): string[] {
+  if (typeof value !== 'object' || value === null) return [];
+  const auth = lookUp(value, 'auth');
+  const user = lookUp(auth, 'UserName');
+  // A patch need not repeat the type.
+  const isKey = user && /^(basic)?$/i.test(textAt(auth, 'type')) && !quietly(lookUp(auth, 'Password'), placeholders);
+  return Object.values(value)
+    .flatMap((item) => keysAsUsers(item, placeholders))
+    .concat(isKey ? textOf(user) : []);
+}
+
+/** The credentials that the parts of a connector file spell out. An auth block tells its user name by itself. */
+export function literalsIn(parts: unknown): string[] {
+  const literals: string[] = [];
+  mapStrings(parts, (text, path) => mapLiteralsAt(text, path, [], (secret) => (literals.push(secret), secret)));
+  return literals;
+}
+
+/** Changes the credentials that the text at `path` spells out. `users` are the user names that are keys. */
+function mapLiteralsAt(text: string, path: Key[], users: string[], change: Change): string {
+  // A save may add a password to a user name that is still masked.
+  const isKeyAsUser = folded(String(path.at(-1))) === 'username' && (text === MASK || users.includes(text));
+  const position = isKeyAsUser ? 'field' : positionAt(path);
   // "Accept: application/json" stands where a credential could, and is none.
   const mayBeSecret = position === 'header' || folded(String(path.at(-2))) === 'tls';
   const isCredential = position === 'field' || (mayBeSecret && isSecretName(String(path.at(-1))));
-  const ifLiteral = (value: string): string => (placeholderNames(value).length === 0 ? change(value) : value);
+  const ifLiteral: Change = (value, name) =>
+    placeholderNames(value).length > 0 || (position !== 'field' && VARIABLE.test(value)) ? value : change(value, name);
   return isCredential ? ifLiteral(text) : mapCredentialParameters(text, path, ifLiteral);
 }
 
 /** Only the credentials change, so the text keeps its layout and comments. */
-function inText(text: string, base: Key[], replace: Replace): string {
+function inText(text: string, base: Key[], users: string[], replace: Replace): string {
   const json = text.replace(STRINGS_AND_TOKENS, (token) =>
     token.startsWith('"') ? token : 'null'.padEnd(token.length),
   );
@@ -68,8 +102,10 @@ function inText(text: string, base: Key[], replace: Replace): string {
       // By name, so that a secret stays with its connector when the array is reordered.
       const name =
         typeof first === 'number' ? (findNodeAtLocation(root!, [first, 'name'])?.value as unknown) : undefined;
-      const place = [textOf(name ?? first), ...rest].join('.');
-      const replaced = mapLiteralsAt(written, [...base, ...pathOf()], (secret) => replace(secret, place));
+      const place = [textOf(name ?? first), ...rest];
+      const replaced = mapLiteralsAt(written, [...base, ...pathOf()], users, (secret, parameter) =>
+        replace(secret, place.concat(parameter ?? []).join('.')),
+      );
       if (replaced !== written) edits.push({ offset, length, content: JSON.stringify(replaced) });
     },
   });
