@@ -406,3 +406,9 @@ test('stores the checkpoint of a batch once it is read, and goes on inside one t
   assert.deepEqual((await poll()).ids, span(10, 15));
   assert.deepEqual([(await poll()).ids, calls.length], [[], 5]);
 });
+
+test('a message masks the secrets among the settings', async (t) => {
+  const settings = { region: 'north', apiKey: 'hush-1', login: { Authorization: 'Bearer hush-2' }, tokens: ['hush-3'] };
+  const { poll } = await shop(t, { settings, answer: () => reply(400, 'north refuses hush-1, hush-2 and hush-3') });
+  assert.match((await poll()).failure.message, /north refuses \*\*\*, \*\*\* and \*\*\*/);
+});

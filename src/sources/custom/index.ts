@@ -8,6 +8,7 @@ import { SECOND, type Window } from '../../model/window.js';
 import { parse } from '../../schema/parse.js';
 import type { Scope } from '../../schema/scope.js';
 import { within } from '../../time/within.js';
+import { formsOf, NAMED_CREDENTIALS } from '../credentials.js';
 import {
   DEFAULT_INTERVAL_MS,
   endpointName,
@@ -62,6 +63,11 @@ async function compile(device: DeviceInput): Promise<DeviceConnectors | undefine
     ...timing,
     source: sourceOf(api, table),
   }));
+  // Only now, since the name of a connector's endpoint leaves out the secrets that are known, and must not change.
+  NAMED_CREDENTIALS.mapLiterals(
+    { settings: given.settings },
+    (secret) => (device.secrets.add(...formsOf(secret)), secret),
+  );
   for (const { name } of connectors.filter((connector) => module.windowless.includes(connector.name))) {
     const advice = 'Use spec.window, or set time_field and use spec.filter.';
     scope.at('strategy').warn(`is WATERMARK, but buildArgs asks for the same "${name}" in every window. ${advice}`);
