@@ -18,6 +18,7 @@ export class View {
     private readonly caller: Caller,
   ) {}
 
+  /** A text also gives the row of its connector's device, as the command does. A list gives only what it names. */
   async status(selector?: Selector): Promise<Status[]> {
     const { readModel, caller } = this;
     if (!caller.tenants && typeof selector === 'string') return readModel.status(selector);
@@ -81,7 +82,8 @@ export class View {
     const selected = requireSelected(all, connectorsOf, selector);
     return rows.filter(({ device, connector }) => {
       const listed = devices.get(device)!;
-      return selected.has(listed) && (selected.get(listed)?.has(connector) ?? true);
+      const isBeside = connector === '*' && typeof selector === 'string';
+      return selected.has(listed) && (isBeside || (selected.get(listed)?.has(connector) ?? true));
     });
   }
 }

@@ -70,8 +70,10 @@ function selected<Row extends { device: string; tenant: string | null; connector
   const { device, connector } = parseSelector(selector);
   // The rows of exactly that name may be only the parked past of a device that now has tenants.
   if (rows.some((row) => row.tenant !== null && deviceOfTenant(row.device, row.tenant) === device)) return undefined;
-  const own = rows.filter((row) => row.device === device && row.connector === (connector ?? row.connector));
-  return own.length > 0 ? own : undefined;
+  const isNamed = (row: Row): boolean => row.connector === (connector ?? row.connector);
+  // The trouble of a device is that of each of its connectors.
+  const own = rows.filter((row) => row.device === device && (isNamed(row) || row.connector === '*'));
+  return own.some(isNamed) ? own : undefined;
 }
 
 class Shared<Value> {
