@@ -212,3 +212,26 @@ test('a replay whose route lets no event through to its target is no success', a
   const { code, stderr } = await project.command('replay', 'pollard.yaml', 'saas', ...range, '--target', 'rare');
   assert.deepEqual([code, /none of the events through to "rare"/.test(stderr), project.events()], [1, true, []]);
 });
+
+test('a replay resends the dead letters of its range, and no others', async (t) => {
+  let refused = [MARCH + 1, MARCH + 7];
+  const accepted = [];
+  const api = await serve(t, ({ path, query, body }) => {
+    if (path === '/log') return minutes(query);
+    const ids = idsOf(JSON.parse(body));
+    return ids.some((id) => refused.includes(id)) ? reply(400, 'bad mapping') : (accepted.push(...ids), {});
+  });
+  const project = new Project(t).configure({
+    devices: [ccfDevice(poller(`${api.url}/log`, { request: SINCE_UNTIL }), { dedupe: '$.id' })],
+    targets: [{ name: 'siem', type: 'http', properties: { url: `${api.url}/siem`, format: 'json' } }],
+  });
+  const replay = (to) => project.command('replay', 'pollard.yaml', 'saas', '--from', iso(MARCH), '--to', iso(to));
+  const letters = async () => (await project.json('dead-letters', 'show')).map(({ event }) => event.id).sort();
+
+  await replay(MARCH + 10);
+  assert.deepEqual(await letters(), refused);
+  refused = [];
+  accepted.length = 0;
+  await replay(MARCH + 5);
+  assert.deepEqual([accepted, await letters()], [[MARCH + 1], [MARCH + 7]]);
+});
