@@ -1,5 +1,5 @@
 // The reference and the JSON Schema of connector files, by their paths in docs/. `npm run schema` writes them.
-import { connectorSchema, kindSchemas } from '#pollard/sources/ccf/json-schema';
+import { connectorSchema, kindSchemas } from './connector-schema.js';
 
 const TYPES = { string: 'text', integer: 'number', boolean: 'true or false', object: 'map', array: 'list' };
 

@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { configSchema } from '#pollard/config/json-schema';
+import { configSchema } from './config-schema.js';
 import { connectorDocs } from './connector-docs.js';
 
 writeFileSync(

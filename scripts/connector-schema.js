@@ -1,12 +1,11 @@
 // A connector file as JSON Schema, made from the very schemas that read it. The reference is made from this in turn.
 import { z } from 'zod';
-import { mapValues, type JsonObject } from '../../json/value.js';
-import { blobBlock } from './blob/connector.js';
-import { stepBlock } from './blocks/step.js';
-import type { Kind } from './file/resources.js';
-import { pubSubBlock } from './pubsub/connector.js';
-import { s3Block } from './s3/block.js';
-import { socketBlock } from './socket/block.js';
+import { mapValues } from '#pollard/json/value';
+import { blobBlock } from '#pollard/sources/ccf/blob/connector';
+import { stepBlock } from '#pollard/sources/ccf/blocks/step';
+import { pubSubBlock } from '#pollard/sources/ccf/pubsub/connector';
+import { s3Block } from '#pollard/sources/ccf/s3/block';
+import { socketBlock } from '#pollard/sources/ccf/socket/block';
 
 const FOR_SENTINEL = z.unknown().optional().describe('Only Sentinel reads it.');
 const SWITCH = z.boolean().optional();
@@ -41,9 +40,9 @@ const poller = stepBlock.extend({
   ),
 });
 
-const unread = (...keys: string[]): z.ZodRawShape => Object.fromEntries(keys.map((key) => [key, FOR_SENTINEL]));
+const unread = (...keys) => Object.fromEntries(keys.map((key) => [key, FOR_SENTINEL]));
 
-const BLOCKS: Record<Kind, z.ZodObject> = {
+const BLOCKS = {
   RestApiPoller: poller,
   AmazonWebServicesS3: s3Block,
   WebSocket: socketBlock.in,
@@ -53,14 +52,14 @@ const BLOCKS: Record<Kind, z.ZodObject> = {
 };
 
 /** The keys of each kind's `properties`, in their usual spelling. */
-export function kindSchemas(): Record<string, JsonObject> {
+export function kindSchemas() {
   return mapValues(BLOCKS, (block) => {
     const { $schema: _, ...schema } = z.toJSONSchema(block.extend(common), { io: 'input', unrepresentable: 'any' });
     return schema;
   });
 }
 
-export function connectorSchema(): JsonObject {
+export function connectorSchema() {
   const kinds = kindSchemas();
   const resource = {
     type: 'object',
@@ -83,30 +82,14 @@ export function connectorSchema(): JsonObject {
   };
 }
 
-interface Node {
-  type?: string;
-  const?: string;
-  enum?: string[];
-  aliases?: string[];
-  spellings?: JsonObject;
-  properties?: Record<string, Node>;
-  required?: string[];
-  items?: Node;
-  oneOf?: Node[];
-  anyOf?: Node[];
-  additionalProperties?: Node | boolean;
-  description?: string;
-  default?: unknown;
-}
-
 const PLACEHOLDER = String.raw`\{\{|^\s*\[`;
 
 /** Takes what Pollard takes: any letter case, other names for a key, numbers as text, and placeholders for any value. */
-function asWritten(node: Node): JsonObject {
+function asWritten(node) {
   const { type, properties, items, description } = node;
   const choices = node.enum ?? (node.const === undefined ? undefined : [node.const]);
   const told = { description, default: node.default };
-  const orText = (own: JsonObject, ...patterns: string[]): JsonObject => ({
+  const orText = (own, ...patterns) => ({
     ...told,
     anyOf: [own, { type: 'string', pattern: [...patterns, PLACEHOLDER].join('|') }],
   });
@@ -118,8 +101,8 @@ function asWritten(node: Node): JsonObject {
   if (items) return { ...told, anyOf: [{ type, items: asWritten(items) }, asWritten(items)] };
   if (!properties) return { ...told, type: type && [type, ...(type === 'object' ? ['string'] : ['number']), 'null'] };
 
-  const namesOf = (key: string): string[] => [key, ...(properties[key]!.aliases ?? [])];
-  const present = (key: string): JsonObject => ({
+  const namesOf = (key) => [key, ...(properties[key].aliases ?? [])];
+  const present = (key) => ({
     anyOf: [{ required: [key] }, { not: { propertyNames: { not: { pattern: anyOf(namesOf(key)) } } } }],
   });
   return {
@@ -134,8 +117,7 @@ function asWritten(node: Node): JsonObject {
 }
 
 /** Patterns in JSON Schema have no flag to ignore case. */
-function anyOf(words: string[]): string {
-  const caseless = (word: string): string =>
-    word.replace(/[a-z]/gi, (letter) => `[${letter.toUpperCase()}${letter.toLowerCase()}]`);
+function anyOf(words) {
+  const caseless = (word) => word.replace(/[a-z]/gi, (letter) => `[${letter.toUpperCase()}${letter.toLowerCase()}]`);
   return String.raw`^\s*(${words.map(caseless).join('|')})\s*$`;
 }

@@ -1,32 +1,30 @@
 // The config file's JSON Schema, for editors. It is made from the very schemas that validate the file.
 import { z } from 'zod';
-import { routeEntry, targetEntry } from '../delivery/entries.js';
-import { pipelineEntry } from '../transform/pipelines/pipelines.js';
-import { PROCESSORS } from '../transform/pipelines/processors/index.js';
-import { TARGET_TYPES } from '../targets/index.js';
-import { DATASOURCE_TYPES } from '../jobs/datasources/index.js';
-import { jobEntry, stepEntry, taskEntry } from '../jobs/schema.js';
-import { mapValues, type JsonObject } from '../json/value.js';
-import { DEVICE_TYPES } from '../sources/index.js';
-import { alertEntry } from './alerts.js';
-import { eventLog, include } from './sections.js';
-import { storeEntry } from './stores.js';
-import { writtenDevice } from './tenants.js';
+import { routeEntry, targetEntry } from '#pollard/delivery/entries';
+import { pipelineEntry } from '#pollard/transform/pipelines/pipelines';
+import { PROCESSORS } from '#pollard/transform/pipelines/processors/index';
+import { TARGET_TYPES } from '#pollard/targets/index';
+import { DATASOURCE_TYPES } from '#pollard/jobs/datasources/index';
+import { jobEntry, stepEntry, taskEntry } from '#pollard/jobs/schema';
+import { mapValues } from '#pollard/json/value';
+import { DEVICE_TYPES } from '#pollard/sources/index';
+import { alertEntry } from '#pollard/config/alerts';
+import { eventLog, include } from '#pollard/config/sections';
+import { storeEntry } from '#pollard/config/stores';
+import { writtenDevice } from '#pollard/config/tenants';
 
 const REFERENCE = { type: 'string', pattern: '^\\$(env|secret)?\\{' };
 
-function schemaOf(type: z.ZodType): JsonObject {
+function schemaOf(type) {
   const { $schema: _, ...schema } = z.toJSONSchema(type, {
     io: 'input',
     unrepresentable: 'any',
     override({ jsonSchema: node }) {
-      const aliases = (Object.entries(node.properties ?? {}) as [string, JsonObject][]).flatMap(([key, field]) =>
-        field.aliases ? key : [],
-      );
+      const aliases = Object.entries(node.properties ?? {}).flatMap(([key, field]) => (field.aliases ? key : []));
       node.required &&= node.required.filter((key) => !aliases.includes(key));
       // A reference can stand for a number or a boolean.
       if (!['number', 'integer', 'boolean'].includes(String(node.type))) return;
-      node.anyOf = [{ type: node.type }, REFERENCE] as typeof node.anyOf;
+      node.anyOf = [{ type: node.type }, REFERENCE];
       delete node.type;
     },
   });
@@ -34,11 +32,7 @@ function schemaOf(type: z.ZodType): JsonObject {
 }
 
 /** A list of entries whose `properties` depend on their `type`. */
-function typedList(
-  entry: z.ZodType,
-  types: Record<string, { properties: z.ZodType }>,
-  only: JsonObject = {},
-): JsonObject {
+function typedList(entry, types, only = {}) {
   const allOf = Object.entries(types).map(([name, { properties }]) => ({
     if: { properties: { type: { const: name } }, ...only },
     // oxlint-disable-next-line unicorn/no-thenable
@@ -47,10 +41,8 @@ function typedList(
   return { type: 'array', items: { ...schemaOf(entry), allOf } };
 }
 
-export async function configSchema(): Promise<JsonObject> {
-  const types = await Promise.all(
-    Object.entries(DEVICE_TYPES).map(async ([name, load]) => [name, await load()] as const),
-  );
+export async function configSchema() {
+  const types = await Promise.all(Object.entries(DEVICE_TYPES).map(async ([name, load]) => [name, await load()]));
   const processor = {
     type: ['object', 'string'],
     properties: mapValues(PROCESSORS, ({ options }) => schemaOf(options)),
