@@ -1,11 +1,8 @@
 // What Temporal knows of workflows, with no worker alive: their memos, and what each is waiting for.
-import {
-  WorkflowNotFoundError,
-  type WorkflowExecutionDescription,
-  type WorkflowExecutionInfo,
-} from '@temporalio/client';
+import type { WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
 import pLimit from 'p-limit';
 import { readIdleHeartbeat, statusesIn, type FoundHeartbeat } from '../activities/idle-polling/heartbeat.js';
+import { unlessMissing } from '../activities/workflow-lookup.js';
 import { IS_CURRENT } from '../model/format.js';
 import { advancedTo } from '../model/polling/idle-polling.js';
 import type { ConnectorMemo } from '../model/status.js';
@@ -79,8 +76,7 @@ async function describeAlone({ client }: Cluster, workflowId: string): Promise<E
     const isBroken = isRepeated && (await hasFailedTask(client, workflowId));
     return { ...executionOf(description), isBroken, pending: description.raw };
   } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return undefined;
-    throw error;
+    return unlessMissing(error);
   }
 }
 

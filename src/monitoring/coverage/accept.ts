@@ -8,12 +8,12 @@ import { groupedBy } from '../../model/grouping.js';
 import { parseSelector } from '../../model/ids.js';
 import { overlapOf, withRange, type Coverage, type Gap } from '../../model/polling/coverage.js';
 import type { Acceptance } from '../../model/status.js';
-import type { Window } from '../../model/window.js';
+import { overlaps, type Window } from '../../model/window.js';
 import type { Store } from '../../store/store.js';
 import { isForNoTarget, readAccounts, type Account } from '../accounts.js';
 import { acceptLowVolume, type LowVolume } from '../low-volume.js';
 import { devicesOf, keyOf, mergedCoverage, openGaps, withReplays } from './coverage.js';
-import { lossOf, spanForNoTarget, touches, type Undelivered } from './undelivered.js';
+import { lossOf, spanForNoTarget, type Undelivered } from './undelivered.js';
 
 const AT_ONCE = 16;
 const ALL_TIME: Window = { from: 0, to: Infinity };
@@ -66,7 +66,7 @@ export async function acceptUndelivered(store: Store, accounts: Account[], range
   );
   for (const stream of streams.filter(isForNoTarget)) {
     const span = await spanForNoTarget(store, stream);
-    if (!touches(span, range)) continue;
+    if (!overlaps(span, range)) continue;
     await store.streams.acceptUnsent(stream.id);
     accepted.push(span);
   }

@@ -14,9 +14,9 @@ import {
   type Gap,
 } from '../../model/polling/coverage.js';
 import { LATE_MS, type ConnectorMemo } from '../../model/status.js';
-import { isoTime, MINUTE, SECOND, type Window } from '../../model/window.js';
+import { isoTime, MINUTE, overlaps, SECOND, type Window } from '../../model/window.js';
 import { readAccounts, sumOf } from '../accounts.js';
-import { isLoss, joined, touches, undeliveredIn, type Undelivered } from './undelivered.js';
+import { isLoss, joined, undeliveredIn, type Undelivered } from './undelivered.js';
 
 /** A poll that is further behind than this is catching up. */
 const LONGEST_POLL_MS = 15 * MINUTE;
@@ -68,7 +68,7 @@ export async function findCoverage(cluster: Cluster, selector?: string, range?: 
       keyedFrom: memo?.keyedFrom ?? memo?.cursor ?? 0,
       dueFrom: memo && isUpToDate(memo, Date.now()) ? memo.cursor! : undefined,
       openDeadLetters: own.reduce((sum, { letters }) => sum + sumOf(letters, 'count'), 0),
-      undelivered: undelivered.filter((each) => !range || touches(each, range)),
+      undelivered: undelivered.filter((each) => !range || overlaps(each, range)),
       streams: own.flatMap(({ streams }) => streams.map(({ id }) => id)),
     };
   });

@@ -1,13 +1,13 @@
 // The rows of a report: for each hour or day, what was collected and where it went.
 import { groupedBy } from '../../model/grouping.js';
 import type { Facts } from '../../model/history.js';
-import { HOUR, SECOND, type Window } from '../../model/window.js';
+import { HOUR, overlaps, SECOND, type Window } from '../../model/window.js';
 import type { HourlyCount } from '../../store/counts.js';
 import { KEPT_MS } from '../../store/history.js';
 import type { Store } from '../../store/store.js';
 import { sumOf } from '../accounts.js';
 import type { ConnectorCoverage } from './coverage.js';
-import { isLoss, touches, type Undelivered } from './undelivered.js';
+import { isLoss, type Undelivered } from './undelivered.js';
 
 /** A count is null where none was kept. */
 export interface Period extends Window {
@@ -56,7 +56,7 @@ export async function periodsFor(
     const events = period.from >= oldest && (own.length > 0 || period.to > countedFrom) ? sumOf(own, 'events') : null;
     const openDeadLetters = sumOf(lettersBy[index], 'count');
     const missingSeconds = Math.ceil(gaps.reduce((sum, gap) => sum + overlapMs(gap, period), 0) / SECOND);
-    const isDelivered = openDeadLetters === 0 && !undelivered.some((each) => touches(each, period));
+    const isDelivered = openDeadLetters === 0 && !undelivered.some((each) => overlaps(each, period));
     // Events that were collected before there was an event log have no counts of their delivery.
     const isCounted = counts.length > 0 || events === 0 || (events !== null && !isDelivered);
     const queued = groupedBy(

@@ -5,12 +5,12 @@ import pLimit from 'p-limit';
 import { UserError } from '../../model/failure.js';
 import { isNearLookback, type Facts, type Lateness } from '../../model/history.js';
 import { overlapOf } from '../../model/polling/coverage.js';
-import { DAY, HOUR, isoTime, SECOND, startOfUnit, type Window } from '../../model/window.js';
+import { DAY, HOUR, isoTime, overlaps, SECOND, startOfUnit, type Window } from '../../model/window.js';
 import type { Store } from '../../store/store.js';
 import { sumOf } from '../accounts.js';
 import { coverageAsJson, gapsWithLosses, within, withIsoTimes, type ConnectorCoverage } from './coverage.js';
 import { periodsFor, type Period } from './periods.js';
-import { joined, isLoss, touches } from './undelivered.js';
+import { joined, isLoss } from './undelivered.js';
 
 const MOST_PERIODS = 2500;
 const MOST_ROWS = 1_000_000;
@@ -47,7 +47,11 @@ export async function reportOn(store: Store, coverage: ConnectorCoverage[], opti
     };
     const counted = inWholeHours(range, whole);
     const clippedTo = (span: Window): ConnectorCoverage => {
-      return { ...whole, ...within(whole, span), undelivered: whole.undelivered.filter((each) => touches(each, span)) };
+      return {
+        ...whole,
+        ...within(whole, span),
+        undelivered: whole.undelivered.filter((each) => overlaps(each, span)),
+      };
     };
     const isStored = store.database.exists;
     const { facts } = isStored ? await store.history.of(whole) : { facts: { outages: [] } as Facts };
@@ -93,12 +97,12 @@ export function outagesOf(
   const outages = facts.outages.map(({ from, to, cause, heldAt = from }) => {
     const span = { from, to: to ?? Date.now() };
     const held = { ...span, from: Math.min(heldAt, from) };
-    return { ...span, cause, madeGood: to !== undefined && !holes.some((hole) => touches(hole, held)) };
+    return { ...span, cause, madeGood: to !== undefined && !holes.some((hole) => overlaps(hole, held)) };
   });
   const past = filled.map(({ from, to, cause }) => {
-    return { from, to, cause, madeGood: !undelivered.some((each) => touches(each, { from, to })) };
+    return { from, to, cause, madeGood: !undelivered.some((each) => overlaps(each, { from, to })) };
   });
-  return [...outages, ...past].filter((outage) => touches(outage, range)).sort((a, b) => a.from - b.from);
+  return [...outages, ...past].filter((outage) => overlaps(outage, range)).sort((a, b) => a.from - b.from);
 }
 
 export interface LatenessJson {
@@ -140,7 +144,7 @@ export function reportsAsCsv(reports: Report[], timezone: string): string {
     return periods.map((period) => {
       const listed = (ranges: (Window & { cause: string; target?: string; accepted?: boolean })[]): string =>
         ranges
-          .filter((range) => touches(range, period))
+          .filter((range) => overlaps(range, period))
           .map(({ from, to, cause, target, accepted }) => {
             return `${time(from)} to ${time(to)} (${[cause, target, accepted && 'accepted'].filter(Boolean).join(', ')})`;
           })

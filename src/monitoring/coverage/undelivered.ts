@@ -17,9 +17,7 @@ export interface Undelivered extends Window {
   accepted?: boolean;
 }
 
-export function touches(a: Window, b: Window): boolean {
-  return a.from < b.to && b.from < a.to;
-}
+export { overlaps as touches } from '../../model/window.js';
 
 export function isLoss({ cause }: Undelivered): boolean {
   return LOSS_CAUSES.some((each) => each === cause);
