@@ -33,7 +33,7 @@ export interface Loss {
   until: number;
   events: number;
   reason: Encrypted<string> | null;
-  /** Of events that were not collected: the `lossIdOf` each, as far as there was room, with spaces between. */
+  /** Of what `verify` has found: `CONTENT:KEY` for each event, as far as there was room, with spaces between. */
   ids: string | null;
   isAccepted: number;
 }
@@ -44,9 +44,13 @@ export function isFoundByVerify({ cause }: { cause: string }): boolean {
   return cause === 'not collected' || cause === 'not sent';
 }
 
-/** By this an event that was not collected is known when it comes. */
-export function lossIdOf(event: Buffer): string {
+/** Of an event's content, or of its dedupe key. By this a missing event is known when it is seen again. */
+export function lossIdOf(event: Buffer | string): string {
   return hash('sha256', event, 'base64url').slice(0, 10);
+}
+
+export function idsIn({ ids }: Pick<Loss, 'ids'>): [content: string, key?: string][] {
+  return ids?.split(' ').map((id) => id.split(':') as [string, string?]) ?? [];
 }
 
 /** The window of a source that has none is a single moment. */
@@ -114,8 +118,8 @@ export class Losses {
     const losses = await this.uncollected(name);
     const brought = new Set(losses.length > 0 ? events.map(lossIdOf) : []);
     for (const loss of losses) {
-      const ids = loss.ids?.split(' ') ?? [];
-      const left = ids.filter((id) => !brought.has(id));
+      const ids = idsIn(loss);
+      const left = ids.filter(([content]) => !brought.has(content)).map((id) => id.join(':'));
       const count = loss.events - (ids.length - left.length);
       const save = 'UPDATE pollard_losses SET events = $3, ids = $4 WHERE id = $1 AND events = $2';
       if (count <= 0) await this.remove([loss]);

@@ -15,8 +15,9 @@ export interface Notes {
   marks: Map<number, Buffer>;
 }
 
-const isSkipped = ({ skips }: ReaderRow, offset: number): boolean =>
-  skips.some(([from, to]) => from <= offset && offset < to);
+export function isSkipped({ skips }: ReaderRow, offset: number): boolean {
+  return skips.some(([from, to]) => from <= offset && offset < to);
+}
 
 export function hasPassed(reader: ReaderRow, offset: number): boolean {
   return offset < reader.position && !isSkipped(reader, offset);

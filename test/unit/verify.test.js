@@ -7,7 +7,6 @@ import { Suggestions } from '#pollard/model/diagnosis';
 import { MINUTE, startOfUnit } from '#pollard/model/window';
 import { findAccounts, lossTroubles } from '#pollard/monitoring/accounts';
 import { troublesIn } from '#pollard/monitoring/alerts/alerts';
-import { keepLosses } from '#pollard/monitoring/verify/losses';
 import { verify, describeVerdict } from '#pollard/monitoring/verify/verify';
 import { idsOf, numbered, reply, serve } from '../support/api.js';
 import { ccfDevice, poller, SINCE_UNTIL } from '../support/configs.js';
@@ -196,14 +195,14 @@ test('what verify finds fails the check until a later verify finds all, and not 
   assert.deepEqual(await troublesOf(own), []);
 });
 
-test('what verify finds stays accepted, until more is missing', async (t) => {
+test('what verify finds stays accepted, and a further missing event fails the check', async (t) => {
   const own = await withTwoMissing(t);
   await own.store.losses.accept([own.stream.id], RANGE);
   await own.check({}, window);
   assert.deepEqual(await troublesOf(own), []);
   own.api.events = numbered(0, 8);
   await own.check({}, window);
-  assert.match((await troublesOf(own)).join(), /3 events/);
+  assert.match((await troublesOf(own)).join(), /found 1 event of/);
 });
 
 test('the lookback or a replay mends a finding only with the very events that were missing', async (t) => {
@@ -221,35 +220,154 @@ test('the lookback or a replay mends a finding only with the very events that we
   assert.equal(await after(numbered(5, 6)), '');
 });
 
-test('a finding is not lost to what was accepted of another time, to a doubt or to an unrelated redelivery', async (t) => {
-  const { store, stream, collect } = await setUp(t, { targets: [fileTarget('out')] });
-  await collect(numbered(0, 1));
-  const hours = (from, to) => ({ from: from * 60 * MINUTE, to: to * 60 * MINUTE });
-  const range = hours(0, 24);
-  const lossOf = ({ from, to }, events, more) => {
-    return { stream: stream.id, target: 'out', cause: 'not sent', since: from, until: to, events, ...more };
-  };
-  const openAfter = async (unsent, events, { isInDoubt = false, mayLackMore } = {}) => {
-    const tally = { lacks: { 'not sent': events }, spans: { unsent }, mayLackMore };
-    const comparison = { uncollected: new Map(), targets: new Map([['out', tally]]) };
-    await keepLosses(store, [await store.streams.byId(stream.id)], comparison, {
-      range,
-      collected: [range],
-      isInDoubt,
-    });
-    return (await store.losses.list([stream.id])).flatMap((loss) => (loss.isAccepted ? [] : loss.events));
-  };
-  await store.losses.replace([], [lossOf(hours(1, 2), 500, { cause: 'dropped', isAccepted: 1 })]);
-  assert.deepEqual(await openAfter(hours(5, 6), 20), [20]);
-  assert.deepEqual(await openAfter(hours(1, 6), 120), [20]);
-  assert.deepEqual(await openAfter(hours(10, 11), 21, { isInDoubt: true }), [20, 21]);
-  assert.deepEqual(await openAfter(undefined, 0, { mayLackMore: true }), [20, 21]);
-  assert.deepEqual(await openAfter(hours(1, 2), 500), []);
-  // The 500 dropped events count once, also after a finding of their time has been accepted.
-  assert.deepEqual(await openAfter(hours(1, 2), 530), [30]);
-  await store.losses.accept([stream.id], range);
-  assert.deepEqual(await openAfter(hours(1, 2), 530), []);
-  assert.deepEqual(await openAfter(hours(1, 2), 540), [40]);
+/** The numbers of events of the findings that fail the check. */
+async function openIn({ store, stream }) {
+  return (await store.losses.list([stream.id])).flatMap((loss) => (loss.isAccepted ? [] : loss.events));
+}
+
+const accept = ({ store, stream }) => store.losses.accept([stream.id], RANGE);
+
+/** Resolves with `openIn` after a verify in which the API gives these events. */
+async function openAfter(own, events, range = window, coverage = {}) {
+  own.api.events = events;
+  await own.check(coverage, range);
+  return openIn(own);
+}
+
+/** A route has kept the events from the target `b`, and today's sends it those for which `condition` holds. */
+async function withMendedRoute(t, events, condition = 'id >= 0') {
+  const targets = [fileTarget('a'), fileTarget('b')];
+  const routes = (own) => [
+    { name: 'all', targets: ['a'] },
+    { name: 'some', if: own, targets: ['b'] },
+  ];
+  const { api, store, collect } = await setUp(t, { targets, routes: routes('id < 0') });
+  await collect(events);
+  const mend = (own) => setUp(t, { api, store, targets, routes: routes(own) });
+  return { ...(await mend(condition)), mend };
+}
+
+for (const [lack, withLack] of [
+  ['not collected', (t) => setUp(t)],
+  ['not sent', withMendedRoute],
+]) {
+  test(`accepted events that are no longer found hide no others that are ${lack}`, async (t) => {
+    const own = await withLack(t, numbered(0, 13));
+    assert.deepEqual(await openAfter(own, numbered(0, 10)), [10]);
+    await accept(own);
+    assert.deepEqual(await openAfter(own, numbered(3, 10)), []);
+    assert.deepEqual(await openAfter(own, numbered(3, 13)), [3]);
+    assert.deepEqual(await openAfter(own, numbered(3, 13)), [3]);
+    await accept(own);
+    assert.deepEqual(await openAfter(own, numbered(0, 13)), []);
+  });
+
+  test(`accepted events that are ${lack} are known by their dedupe keys, whatever else changes`, async (t) => {
+    const own = await withLack(t, numbered(0, 4));
+    const reading = (asked, from, end) => numbered(from, end).map((event) => ({ ...event, asked }));
+    await openAfter(own, reading(1, 0, 3));
+    await accept(own);
+    assert.deepEqual(await openAfter(own, reading(2, 0, 3)), []);
+    assert.deepEqual(await openAfter(own, reading(3, 1, 4)), [1]);
+  });
+
+  test(`events that are ${lack} are matched by number only beyond the ids that are kept`, async (t) => {
+    const own = await withLack(t, numbered(0, 10_010));
+    assert.deepEqual(await openAfter(own, numbered(0, 10_005)), [10_005]);
+    await accept(own);
+    assert.deepEqual(await openAfter(own, numbered(0, 10_005).reverse()), []);
+    assert.deepEqual(await openAfter(own, numbered(3, 10_008)), [3]);
+    await accept(own);
+    assert.deepEqual(await openAfter(own, numbered(3, 10_008)), []);
+  });
+
+  test(`events that are ${lack} count once, and stay accepted, when a range cuts their finding`, async (t) => {
+    const own = await withLack(t, numbered(0, 3));
+    const part = { from: window.from + MINUTE, to };
+    await openAfter(own, numbered(0, 3));
+    assert.deepEqual(await openAfter(own, numbered(1, 3), part), [3]);
+    await accept(own);
+    assert.deepEqual(await openAfter(own, numbered(1, 3), part), []);
+  });
+
+  test(`a verify that has a doubt only adds events that are ${lack}`, async (t) => {
+    const own = await withLack(t, numbered(0, 5));
+    const doubted = { gaps: [{ ...RANGE, isGone: true }] };
+    await openAfter(own, numbered(0, 3));
+    assert.deepEqual(await openAfter(own, [], window, doubted), [3]);
+    assert.deepEqual(await openAfter(own, numbered(2, 5), window, doubted), [5]);
+  });
+}
+
+test('accepted events stay accepted under another rule of dedupe', async (t) => {
+  const { api, store, stream } = await withTwoMissing(t);
+  await accept({ store, stream });
+  const edited = await setUp(t, { api, store, properties: { dedupe: true } });
+  assert.deepEqual(await openAfter(edited, api.events), []);
+});
+
+test('where only a number shows that more is missing, the finding spans all the time that this may be of', async (t) => {
+  const own = await setUp(t);
+  const loss = { stream: own.stream.id, target: '', cause: 'not collected', events: 2, isAccepted: 1 };
+  await own.store.losses.replace([], [{ ...loss, since: RANGE.from, until: to }]);
+  await openAfter(own, numbered(0, 3), RANGE);
+  const found = (await own.store.losses.list([own.stream.id])).filter(({ isAccepted }) => !isAccepted);
+  assert.deepEqual(
+    found.map(({ since, until, events, ids }) => [since, until, events, ids]),
+    [[RANGE.from, to, 1, null]],
+  );
+});
+
+test('a redelivery of other events hides none that a target was not sent', async (t) => {
+  const own = await withMendedRoute(t, numbered(0, 5), 'id > 2');
+  await own.sendAgain('b');
+  const mended = await own.mend('id >= 0');
+  assert.deepEqual([lacks(await mended.check()).b, await openIn(mended)], [{ 'not sent': 3 }, [3]]);
+});
+
+/** The target `siem` refuses the events below 3, and gets those for which `condition` holds. */
+async function withRefusals(t, condition) {
+  const siem = await serve(t, ({ body }) => (idsOf(JSON.parse(body)).some((id) => id < 3) ? reply(400) : {}));
+  const configOf = (own) => ({
+    targets: [fileTarget('out'), hook('siem', siem.url)],
+    routes: [
+      { name: 'all', targets: ['out'] },
+      { name: 'some', if: own, targets: ['siem'] },
+    ],
+  });
+  const { api, store, stream, collect } = await setUp(t, configOf(condition));
+  await collect(numbered(0, 6));
+  await store.letters.drop([stream.id]);
+  return (own) => setUp(t, { api, store, ...configOf(own) });
+}
+
+test('a finding ends when all that its target still lacks are dropped letters', async (t) => {
+  const routed = await withRefusals(t, 'id < 4');
+  assert.deepEqual(await openAfter(await routed('id >= 0'), numbered(0, 6)), [2]);
+  const own = await routed('id < 4');
+  assert.deepEqual([lacks(await own.check({}, window)).siem, await openIn(own)], [{ 'not sent': 3 }, []]);
+});
+
+test('dropped letters hide no other events that their target lacks', async (t) => {
+  const own = await (await withRefusals(t, 'id < 4'))('id >= 0');
+  assert.deepEqual(await openAfter(own, numbered(0, 5)), [1]);
+  assert.deepEqual(await openAfter(own, numbered(3, 5)), [1]);
+  await accept(own);
+  assert.deepEqual(await openAfter(own, numbered(0, 5)), []);
+  assert.deepEqual(await openAfter(own, numbered(0, 6)), [1]);
+});
+
+test('an open letter is matched with its event by its place, whatever a pipeline has made of it', async (t) => {
+  const siem = await serve(t, ({ body }) => (idsOf(JSON.parse(body)).includes(1) ? reply(400) : {}));
+  const configOf = (value) => ({
+    targets: [{ ...hook('siem', siem.url), pipelines: ['own'] }],
+    pipelines: [{ name: 'own', processors: [{ set: { field: 'n', value } }] }],
+  });
+  const { api, store, collect } = await setUp(t, configOf(1));
+  await collect(numbered(0, 3));
+  const { check } = await setUp(t, { api, store, ...configOf(2) });
+  const verdict = await check({}, { from: window.from + MINUTE, to });
+  assert.deepEqual([lacks(verdict), verdict.doubt], [{ siem: { 'dead letter': 1 } }, null]);
 });
 
 test('verify adds no loss for a time that is not collected, or for queued events', async (t) => {

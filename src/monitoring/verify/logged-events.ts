@@ -1,11 +1,11 @@
-// Finds the events that an API gives in the event log, and tells how far each target's reader has come with them.
+// Finds the events that an API gives in the event log, and tells what each target's reader has made of them.
 import { hash } from 'node:crypto';
 import type { DedupeFilter } from '../../ingest/dedupe.js';
 import type { Page } from '../../model/page.js';
 import type { Window } from '../../model/window.js';
 import type { RecordBody } from '../../store/bodies.js';
-import { unsentIn } from '../../store/fates.js';
 import { windowOf } from '../../store/losses.js';
+import { isSkipped, MARKS, marksOf, notesOf, type Notes } from '../../store/marks.js';
 import type { ReaderRow } from '../../store/readers.js';
 import type { LogRecord } from '../../store/record.js';
 import type { Store } from '../../store/store.js';
@@ -18,9 +18,12 @@ const MOST_RECORDS = 10_000_000;
 export interface Copy {
   record: LogRecord;
   offset: number;
-  /** It has gone to no target. */
-  isUnsent: boolean;
+  /** Those of its record. */
+  notes: Notes;
 }
+
+/** A `refused` event has become a dead letter, which may since have been dropped. */
+export type CopyState = 'taken' | 'queued' | 'refused' | 'not sent' | 'not in the config';
 
 export interface Lookup {
   /** Its dedupe key, or else a hash of its content. */
@@ -30,14 +33,20 @@ export interface Lookup {
   copies: Copy[];
 }
 
+interface Loaded {
+  record: LogRecord;
+  notes: Notes;
+  /** The ids of its events. Nothing if it cannot be read. */
+  ids?: string[];
+}
+
 export function contentId(event: Buffer): string {
   return hash('sha256', event, 'base64');
 }
 
 /** It keeps only the records around one window in memory, so the range may be of any size. */
 export class LoggedEvents {
-  /** The ids of the events of each record. Nothing for one that cannot be read. */
-  #loaded = new Map<number, { record: LogRecord; ids?: string[] }>();
+  #loaded = new Map<number, Loaded>();
   #copies = new Map<string, Copy[]>();
   #prefix?: string;
   /** How many events of each record the API has given again. Only without dedupe. */
@@ -76,7 +85,7 @@ export class LoggedEvents {
     const before = this.#loaded;
     [this.#loaded, this.#copies] = [new Map(), new Map()];
     for (const record of this.records.filter((each) => touches(windowOf(each), wide)))
-      await this.#load(record, before.get(record.id)?.ids);
+      await this.#load(record, before.get(record.id));
   }
 
   /** Whether the log can still show all that was collected for the present window. */
@@ -112,36 +121,41 @@ export class LoggedEvents {
   }
 
   /** Nothing if the copy was never meant for the target, since a replay made it for another. */
-  stateOf(
-    { record, offset, isUnsent }: Copy,
-    target: string,
-  ): 'passed' | 'not sent' | 'queued' | 'not in the config' | undefined {
+  stateOf({ record, offset, notes }: Copy, target: string): CopyState | undefined {
     const stream = this.streams.find(({ id }) => id === record.stream);
     if (stream && !this.#isFor(stream, target)) return undefined;
-    const reader = this.readerOf(record.stream, target);
-    if (!reader || reader.skips.some(([from, to]) => from <= offset && offset < to)) return 'not in the config';
-    if (offset < reader.position) return isUnsent ? 'not sent' : 'passed';
-    return reader.removedAt !== null && offset >= reader.head ? 'not in the config' : 'queued';
+    const reader = this.#readerOf(record.stream, target);
+    if (!reader) return 'not in the config';
+    const wasAway = isSkipped(reader, offset);
+    if (offset >= reader.position && !wasAway)
+      return reader.removedAt !== null && offset >= reader.head ? 'not in the config' : 'queued';
+    const marks = marksOf(reader, record, notes);
+    // Marks that are only implied are worked out once for each record.
+    notes.marks.set(reader.id, marks);
+    const mark = marks[offset - record.first];
+    if (mark === MARKS.none) return wasAway ? 'not in the config' : 'not sent';
+    return mark === MARKS.taken ? 'taken' : 'refused';
   }
 
-  readerOf(stream: number, target: string): ReaderRow | undefined {
+  #readerOf(stream: number, target: string): ReaderRow | undefined {
     const own = this.readers.filter((reader) => reader.stream === stream && reader.target === target);
     return own.find(({ removedAt }) => removedAt === null) ?? own[0];
   }
 
   /** The reader of a replay's target has its present name. */
   #isFor(stream: Stream, target?: string): boolean {
-    return onlyTargetOf(stream) === undefined || (target !== undefined && !!this.readerOf(stream.id, target));
+    return onlyTargetOf(stream) === undefined || (target !== undefined && !!this.#readerOf(stream.id, target));
   }
 
-  async #load(record: LogRecord, known?: string[]): Promise<void> {
+  async #load(record: LogRecord, known?: Loaded): Promise<void> {
     if (this.#loaded.has(record.id)) return;
+    // Before the body, since a record that is trimmed meanwhile has no notes, as if every target had taken all of it.
+    const notes = known?.notes ?? (await notesOf(this.store.database, record));
     const body = known ? undefined : await this.store.log.readIfWhole(record);
-    const ids = known ?? (body && (await this.#idsIn(body)));
-    this.#loaded.set(record.id, { record, ids });
-    const isUnsent = await unsentIn(this.store.database, record);
+    const ids = known?.ids ?? (body && (await this.#idsIn(body)));
+    this.#loaded.set(record.id, { record, notes, ids });
     for (const [nth, id] of ids?.entries() ?? []) {
-      const copy = { record, offset: record.first + nth, isUnsent: isUnsent(nth) };
+      const copy = { record, offset: record.first + nth, notes };
       if (!this.#copies.get(id)?.push(copy)) this.#copies.set(id, [copy]);
     }
   }

@@ -18,8 +18,8 @@ import type { ConnectorCoverage } from '../coverage/coverage.js';
 import { touches } from '../coverage/undelivered.js';
 import type { Status } from '../status.js';
 import { Comparison, missingOf, type Lack } from './comparison.js';
+import { Findings } from './findings.js';
 import { LoggedEvents } from './logged-events.js';
-import { keepLosses } from './losses.js';
 
 const MOST_HALVINGS = 8;
 /** Fewer events than this may have been deleted or changed one by one. */
@@ -77,7 +77,7 @@ export async function verify(order: Verification): Promise<Verdict> {
   const obstacle = obstacleTo(order);
   if (obstacle || !range) return unknown(obstacle ?? 'that range is not due to be collected yet');
 
-  const { comparison, loggedEvents } = await openComparison(order, range);
+  const { comparison, loggedEvents, findings } = await openComparison(order, range);
   const foundUpTo: { to: number; found: number }[] = [];
   const reading = new Reading(order, comparison);
   try {
@@ -116,8 +116,7 @@ export async function verify(order: Verification): Promise<Verdict> {
     (isForNoTarget
       ? `none of the ${counted(counts.found, 'event')} is for any target, and nobody has accepted that`
       : null);
-  const verified = { range, collected: coverage?.collected ?? [], isInDoubt: doubt !== null };
-  await keepLosses(order.store, loggedEvents.streams, comparison, verified);
+  await findings.keep(doubt !== null);
   return {
     ...head,
     ...counts,
@@ -140,7 +139,7 @@ function windowsOf({ connector: { schedule }, coverage }: Verification, range: W
 async function openComparison(
   { device, connector, store, http, coverage }: Verification,
   range: Window,
-): Promise<{ comparison: Comparison; loggedEvents: LoggedEvents }> {
+): Promise<{ comparison: Comparison; loggedEvents: LoggedEvents; findings: Findings }> {
   const { collected = [], keyedFrom = 0, streams = [] } = coverage ?? {};
   const filter = connector.dedupe && new DedupeFilter({ store, device: device.liveName, connector, window: range });
   const loggedEvents = await LoggedEvents.open(store, streams, range, connector.schedule.windowMs, filter);
@@ -148,8 +147,10 @@ async function openComparison(
   const hasKeysFor = ({ from, to }: Window): boolean =>
     from >= keptFrom || overlapOf(collected, [{ from, to: Math.min(to, keptFrom) }]).length === 0;
   const config = { ...streamConfigOf(device, connector.name), device: device.liveName };
-  const comparison = await Comparison.open({ store, loggedEvents, config, range, hasKeysFor, signal: http.signal });
-  return { comparison, loggedEvents };
+  const targets = config.routing.targets.map(({ name }) => name);
+  const findings = await Findings.open(store, loggedEvents.streams, targets, range, collected);
+  const options = { store, loggedEvents, findings, config, range, hasKeysFor, signal: http.signal };
+  return { comparison: await Comparison.open(options), loggedEvents, findings };
 }
 
 function describeUntraced({ untraced: { known, unknown } }: Comparison): string | undefined {
