@@ -6,11 +6,11 @@ import { DEFAULT_RETRY, retryDelay } from '../model/polling/retry.js';
 import type { Window } from '../model/window.js';
 import { countForStream } from '../store/counts.js';
 import { newId } from '../store/database.js';
-import type { LetterSelection } from '../store/dead-letters.js';
+import type { Letter, LetterSelection } from '../store/dead-letters.js';
 import { countRescued } from '../store/fates.js';
 import type { Loss } from '../store/losses.js';
 import { markAgain, MARKS } from '../store/marks.js';
-import { unskip, type ReaderRow } from '../store/readers.js';
+import { unskip, type ReaderRow, type ReaderState } from '../store/readers.js';
 import type { LogRecord } from '../store/record.js';
 import type { Sql } from '../store/sql.js';
 import type { Store } from '../store/store.js';
@@ -23,9 +23,15 @@ import { deliverAll } from './deliver-all.js';
 import type { ReaderHost } from './host.js';
 import { LogFeed, recordDelivery, refusedIn } from './log-feed.js';
 import type { StreamConfig } from './routing.js';
+import { isSettled } from './settled.js';
 import type { Share } from './share.js';
 
 const NOT_IN_THE_LOG: Loss['cause'][] = ['damaged', 'abandoned'];
+
+/** What is saved with the reader. `losses` are those that it is to mend, as they were when it began. */
+type Order = NonNullable<ReaderState['order']> & { losses?: { id: number; events: number; since: number }[] };
+
+type OpenLetter = Pick<Letter, 'id' | 'table' | 'redelivery'>;
 
 export interface Redelivery {
   stream: Stream;
@@ -56,17 +62,16 @@ export async function redeliver(host: ReaderHost, order: Redelivery, stop: Abort
   const live = (await store.readers.list([stream.id])).find(
     (row) => row.target === target.name && row.removedAt === null,
   );
-  const lossesBefore = await store.losses.list([stream.id]);
-  const open = await openLetters(store, { streams: [stream.id], range, target: target.name });
-  const feed = new RangeFeed(store, config, target.name, sent, open);
-  let isBegun = false;
+  const losses = (await store.losses.list([stream.id]))
+    .filter(({ target: name, cause }) => name === target.name && !NOT_IN_THE_LOG.includes(cause))
+    .flatMap(({ id, events, since, until }) => (since >= range.from && until <= range.to ? { id, events, since } : []));
+  let begun: Order = { id: newId(), words, range, losses };
   const prepare = (row: ReaderRow): ReaderRow => {
-    const isResumed = row.position < row.head && row.state.order?.words === words;
-    // Of an event that an earlier run has sent in part, a letter may be for a row that is not sent again.
-    if (isResumed && row.state.ahead && !isBegun) open.clear();
-    isBegun = true;
-    if (isResumed) return row;
-    const state = { notes: row.state.notes, order: { id: newId(), words, range } };
+    if (row.position < row.head && row.state.order?.words === words) {
+      begun = row.state.order;
+      return row;
+    }
+    const state = { notes: row.state.notes, order: begun };
     return { ...row, position: stream.first, head: live?.position ?? stream.next, state };
   };
   let failures = 0;
@@ -77,6 +82,7 @@ export async function redeliver(host: ReaderHost, order: Redelivery, stop: Abort
   const reader = await store.readers.ofCommand(stream.id, target.name, 'redelivery');
   for (;;) {
     try {
+      const feed = new RangeFeed(store, config, target.name, sent);
       await deliverAll(host, reader, { config, target, feed, prepare, onBatch }, stop);
       break;
     } catch (error) {
@@ -87,30 +93,26 @@ export async function redeliver(host: ReaderHost, order: Redelivery, stop: Abort
   }
 
   for (const { first, next, since, until } of await store.log.missing(stream.id))
-    if (since < range.to && until > range.from) sent.damaged += next - first;
+    if (since < begun.range.to && until > begun.range.from) sent.damaged += next - first;
   const { trimmedTo = Infinity } = (await store.streams.byId(stream.id)) ?? {};
-  const repaired = lossesBefore.filter(({ target: name, cause, since, until }) => {
-    return (
-      name === target.name &&
-      !NOT_IN_THE_LOG.includes(cause) &&
-      since >= Math.max(range.from, trimmedTo) &&
-      until <= range.to
-    );
-  });
+  const repaired = begun.losses?.filter(({ since }) => since >= trimmedTo) ?? [];
   if (sent.discarded + sent.damaged === 0) await store.losses.remove(repaired);
 }
 
-/** The ids of the letters, by the offsets of their events. */
-async function openLetters(store: Store, selection: LetterSelection): Promise<Map<number, number[]>> {
-  const open = new Map<number, number[]>();
+/** By the offsets of their events. */
+async function openLetters(store: Store, selection: LetterSelection): Promise<Map<number, OpenLetter[]>> {
+  const open = new Map<number, OpenLetter[]>();
   const read = (from?: number): ReturnType<typeof store.letters.read> => store.letters.read(selection, from);
   for (let some = await read(); some.length > 0; some = await read(some.at(-1)!.id + 1))
-    for (const { id, offset } of some) if (offset !== undefined && !open.get(offset)?.push(id)) open.set(offset, [id]);
+    for (const { id, offset, table, redelivery } of some)
+      if (offset !== undefined) open.set(offset, [...(open.get(offset) ?? []), { id, table, redelivery }]);
   return open;
 }
 
+/** It serves one try, since a failure may leave an event with letters of both this redelivery and earlier times. */
 class RangeFeed extends LogFeed {
   #reader?: ReaderRow;
+  #letters?: Map<number, OpenLetter[]>;
   /** Of each record that the range cuts, whether it holds the event at an index. */
   readonly #cuts = new WeakMap<LogRecord, (source: number) => boolean>();
 
@@ -119,16 +121,15 @@ class RangeFeed extends LogFeed {
     config: StreamConfig,
     target: string,
     private readonly result: Redelivered,
-    private readonly openLetters: Map<number, number[]>,
   ) {
     super(store, config, target);
   }
 
   override async next(reader: ReaderRow, limit: number): Promise<LogRecord[]> {
     const { stream, position, head, state } = (this.#reader = reader);
-    return (await this.store.log.after(stream, position, limit, state.order!.range)).filter(
-      ({ first }) => first < head,
-    );
+    const { range } = state.order!;
+    this.#letters ??= await openLetters(this.store, { streams: [stream], range, target: this.target });
+    return (await this.store.log.after(stream, position, limit, range)).filter(({ first }) => first < head);
   }
 
   /** Of a window that the range cuts, the events that tell their time are taken by that. */
@@ -161,18 +162,27 @@ class RangeFeed extends LogFeed {
    * earlier letters of an event are closed, whether it is taken or gets new ones, or a resend would deliver it twice.
    */
   override async record(sql: Sql, reader: ReaderRow, outcome: Outcome): Promise<void> {
-    const { letters, discarded } = outcome;
+    const { discarded } = outcome;
+    const redelivery = reader.state.order!.id;
+    const letters = outcome.letters.map((letter) => ({ ...letter, redelivery }));
     const sum = { taken: 0, rescued: 0, damaged: 0, closed: 0, renewed: 0 };
     const shares: Outcome['shares'] = [];
-    for (const { share, taken, bytes, sent, isPassed } of outcome.shares) {
+    for (const own of outcome.shares) {
+      const { share, taken, bytes, sent, isPassed } = own;
       const isKnown = sent.length > 0 && discarded.count === 0;
       const { record, body } = share;
       const [handed, refused] = [new Set(sent), new Set(refusedIn(record, outcome))];
-      const hadLetters = (index: number): boolean =>
-        isKnown && record.first + index < outcome.position && this.openLetters.has(record.first + index);
-      const earlier = [...handed].filter(hadLetters).flatMap((index) => this.openLetters.get(record.first + index)!);
+      const [earlier, hadLetters] = [[] as number[], new Set<number>()];
+      for (const index of handed) {
+        for (const letter of this.#letters!.get(record.first + index) ?? []) {
+          if (isKnown && letter.redelivery !== redelivery && isSettled(outcome, own, index, letter.table)) {
+            earlier.push(letter.id);
+            hadLetters.add(index);
+          } else refused.add(index);
+        }
+      }
       const closed = earlier.length > 0 ? await this.store.letters.close(sql, reader.stream, earlier) : 0;
-      const renewed = Math.min(refusedIn(record, outcome).filter(hadLetters).length, closed);
+      const renewed = Math.min(refusedIn(record, outcome).filter((index) => hadLetters.has(index)).length, closed);
       const unsent = isKnown ? await countRescued(sql, { record, events: body.events, sent }) : 0;
       const rescued = Math.min(unsent + closed - renewed, taken);
       [sum.closed, sum.renewed] = [sum.closed + closed, sum.renewed + renewed];

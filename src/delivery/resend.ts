@@ -4,19 +4,21 @@ import { Lines } from '../json/lines.js';
 import { Failure } from '../model/failure.js';
 import type { Window } from '../model/window.js';
 import { countForStream, countForTarget } from '../store/counts.js';
-import type { Letter, LetterSelection } from '../store/dead-letters.js';
+import type { Letter, LetterSelection, NewLetter } from '../store/dead-letters.js';
 import { markAgain, MARKS } from '../store/marks.js';
 import type { ReaderRow } from '../store/readers.js';
 import type { LogRecord } from '../store/record.js';
 import type { Sql } from '../store/sql.js';
 import type { Store } from '../store/store.js';
 import { isTask } from '../store/streams.js';
+import { sourceOf } from '../transform/routed-events.js';
 import type { Outcome } from './batch.js';
 import { deliverAll } from './deliver-all.js';
 import type { ReaderHost } from './host.js';
 import { readerIdsOf, recordDelivery } from './log-feed.js';
 import type { Feed } from './reader.js';
 import type { StreamConfig } from './routing.js';
+import { isSettled } from './settled.js';
 import { shareOf, type Share } from './share.js';
 
 const NO_EVENT = 'The API never gave a whole event for it, so there is nothing to send.';
@@ -95,6 +97,8 @@ class LetterFeed implements Feed {
   readonly newTargets = new Map<string, number[]>();
   readonly unreadable = new Map<number, string>();
   readonly #letters = new WeakMap<LogRecord, Letter[]>();
+  /** The letters whose events also have rows of other tables for the target. */
+  readonly #partial = new WeakSet<Letter>();
 
   constructor(
     private readonly store: Store,
@@ -146,6 +150,10 @@ class LetterFeed implements Feed {
     const times = letters.map(({ eventTime }) => eventTime);
     if (letters[0]!.stage !== 'pipeline') return { record, body, list: { events, tables }, failed: [], times, names };
     const share = await shareOf({ record, body, tables }, this.config, this.selection.target, signal);
+    if (tables.some(Boolean)) {
+      const { list } = await shareOf({ record, body: { ...body } }, this.config, this.selection.target, signal);
+      for (const row of list.events.keys()) this.#partial.add(letters[sourceOf(list, row)]!);
+    }
     return {
       ...share,
       names,
@@ -155,39 +163,71 @@ class LetterFeed implements Feed {
 
   async record(sql: Sql, reader: ReaderRow, outcome: Outcome): Promise<void> {
     const letters = outcome.shares.flatMap(({ share }) => this.#letters.get(share.record)!);
-    const passed = letters.map(({ id }) => id).filter((id) => id < outcome.position);
-    const closedLetters = await this.store.letters.close(sql, reader.stream, passed);
+    const settled = new Set(
+      outcome.shares.flatMap((own) =>
+        this.#letters.get(own.share.record)!.filter(({ table }, source) => isSettled(outcome, own, source, table)),
+      ),
+    );
+    const closedLetters = await this.store.letters.close(
+      sql,
+      reader.stream,
+      Array.from(settled, ({ id }) => id),
+    );
     const counts = { filtered: 0, unrouted: 0 };
     for (const { record, routed } of outcome.shares.map(({ share }) => share)) {
       // Of the letters that several targets have of one event, one counts it.
-      const isCounted = ({ id, reached }: Letter): boolean => id < outcome.position && reached !== undefined;
+      const isCounted = (letter: Letter): boolean => settled.has(letter) && letter.reached !== undefined;
       for (const fate of ['filtered', 'unrouted'] as const)
         counts[fate] +=
           routed?.unsent[fate].filter((index) => isCounted(this.#letters.get(record)![index]!)).length ?? 0;
     }
     await countForStream(sql, reader.stream, counts);
     // The offsets of this feed are the ids of its letters.
-    const offsets = new Map(letters.map(({ id, offset }) => [id, offset]));
-    const renewed = outcome.letters.map((letter) => ({ ...letter, offset: offsets.get(letter.offset!) }));
+    const byId = new Map(letters.map((letter) => [letter.id, letter]));
+    const renewed = outcome.letters.map((letter) => {
+      const { offset, redelivery } = byId.get(letter.offset!)!;
+      return { ...letter, offset, redelivery };
+    });
     await recordDelivery(this.store, sql, reader, { ...outcome, letters: renewed }, { closedLetters });
-    await markResent(sql, reader, outcome, offsets);
+    await this.#mark(sql, reader, outcome, [...settled], renewed);
     const ids = await readerIdsOf(sql, reader.stream, this.config);
-    for (const { share } of outcome.shares) await this.#passOn(sql, reader, share, outcome.position, ids);
+    for (const { share } of outcome.shares) await this.#passOn(sql, reader, share, settled, ids);
     this.closed += closedLetters;
     this.failedAgain.push(...outcome.letters.map(({ reason }) => reason));
+  }
+
+  /** Of an event's rows, the worst off counts. One that is no longer for the target leaves the others as they are. */
+  async #mark(
+    sql: Sql,
+    reader: ReaderRow,
+    { shares }: Outcome,
+    settled: Letter[],
+    renewed: NewLetter[],
+  ): Promise<void> {
+    const sent = new Set(
+      shares.flatMap(({ share, sent: indexes }) => indexes.map((index) => share.record.first + index)),
+    );
+    const marks = new Map<number, number>();
+    const mark = (letters: NewLetter[], value: number): void => {
+      for (const { offset } of letters) if (offset !== undefined) marks.set(offset, value);
+    };
+    const taken = settled.filter((letter) => sent.has(letter.id) || this.#partial.has(letter));
+    mark(settled, MARKS.none);
+    mark(taken, MARKS.taken);
+    mark(renewed, MARKS.letter);
+    await markAgain(sql, reader, [...marks.keys()], (offset) => marks.get(offset)!);
   }
 
   async #passOn(
     sql: Sql,
     reader: ReaderRow,
     share: Share,
-    position: number,
+    settled: Set<Letter>,
     readerIds: Map<string, string>,
   ): Promise<void> {
-    for (const [source, { id, event, window, offset, table, reason, reached }] of this.#letters
-      .get(share.record)!
-      .entries()) {
-      if (!reached || id >= position) continue;
+    for (const [source, own] of this.#letters.get(share.record)!.entries()) {
+      const { event, window, offset, table, reason, reached } = own;
+      if (!reached || !settled.has(own)) continue;
       const today = share.reachOf?.(source, table) ?? [];
       const newTargets = today.includes(this.selection.target)
         ? []
@@ -202,23 +242,4 @@ class LetterFeed implements Feed {
       }
     }
   }
-}
-
-/** `offsets` are those of the letters' events, by the letters' ids. Of an event's rows, the worst off counts. */
-async function markResent(
-  sql: Sql,
-  reader: ReaderRow,
-  { position, shares, letters }: Outcome,
-  offsets: Map<number, number | undefined>,
-): Promise<void> {
-  const marks = new Map<number, number>();
-  const mark = (ids: number[], value: number): void => {
-    for (const id of ids) if (id < position && offsets.get(id) !== undefined) marks.set(offsets.get(id)!, value);
-  };
-  const sent = shares.flatMap(({ share, sent: indexes }) => indexes.map((index) => share.record.first + index));
-  const refused = letters.map(({ offset }) => offset!);
-  mark([...offsets.keys()], MARKS.none);
-  mark(sent, MARKS.taken);
-  mark(refused, MARKS.letter);
-  await markAgain(sql, reader, [...marks.keys()], (offset) => marks.get(offset)!);
 }

@@ -26,6 +26,8 @@ export interface NewLetter {
   eventTime?: number;
   /** The readers that its event had reached, by id. One letter of an event has this, and passes it on if it is rerouted. */
   reached?: string[];
+  /** The order of the redelivery that has made it, which must not close it when it goes on after a failure. */
+  redelivery?: number;
 }
 
 export interface Letter extends NewLetter {

@@ -1,0 +1,139 @@
+// Redeliveries and resends that end midway.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { redeliver } from '#pollard/delivery/redeliver';
+import { statesIn } from '#pollard/monitoring/events/states';
+import { idsOf, numbered, reply, serve } from '../support/api.js';
+import { courier, forTables, tablesOf } from '../support/delivery.js';
+import { WINDOW } from '../support/engine.js';
+import { collector } from '../support/otlp.js';
+
+const LATER = { from: WINDOW.to, to: WINDOW.to + 60_000 };
+/** Of the latest redelivery. */
+let stop = new AbortController();
+
+/** Its target has a URL for each table, and knows a row as, say, `A0`. It refuses some, and fails at those `down`. */
+async function withTables(t, options) {
+  const hook = { refused: [], down: [], taken: [] };
+  const { url } = await serve(t, ({ path, body }) => {
+    const rows = idsOf(JSON.parse(body)).map((id) => path.slice(1) + id);
+    // The stop spares the test the pauses between the tries.
+    if (rows.some((row) => hook.down.includes(row))) return (stop.abort(), reply(403));
+    return rows.some((row) => hook.refused.includes(row)) ? reply(400) : (hook.taken.push(...rows), {});
+  });
+  const properties = { url: `${url}/{{_ingest.table}}`, format: 'json', batch_size: 1 };
+  const targets = [{ name: 'out', type: 'http', properties }];
+  return { hook, ...(await courier(t, { properties: tablesOf('A', 'B'), targets, ...options })) };
+}
+
+/** A rule in which every event makes a row for each of these flows. */
+function flowsOf(...flows) {
+  const { dcr } = tablesOf(...flows.map(([table]) => table));
+  dcr.properties.dataFlows.forEach((flow, nth) => (flow.transformKql = `source | project id = ${flows[nth][1]}`));
+  return { dcr };
+}
+
+async function sendAgain({ host, store, stream, config }, range = WINDOW, more = {}) {
+  stop = new AbortController();
+  const sent = { events: 0, deadLetters: 0, discarded: 0, damaged: 0 };
+  const [target] = config.routing.targets;
+  const order = { stream: await store.streams.byId(stream.id), config, target, range, words: '-1h', sent, ...more };
+  await redeliver(host, order, stop.signal);
+}
+
+const openIn = async ({ deadLetters }) => (await deadLetters()).map(({ table, event }) => `${table ?? ''}${event.id}`);
+
+async function statesOf({ store, stream }) {
+  const [record] = await store.log.after(stream.id, 0, 1);
+  const stateOf = await statesIn(store, record);
+  return Array.from({ length: record.next }, (_, index) => stateOf(index).out);
+}
+
+test('a redelivery that fails at one table closes the letters of what another table has taken', async (t) => {
+  const { hook, ...made } = await withTables(t);
+  hook.refused = ['B1', 'A2'];
+  await made.deliver(forTables('A', 'B', 'A'));
+  Object.assign(hook, { refused: [], down: ['B1'], taken: [] });
+  await assert.rejects(sendAgain(made));
+  assert.deepEqual([hook.taken, await openIn(made)], [['A0', 'A2'], ['B1']]);
+  hook.down = [];
+  await sendAgain(made);
+  await made.resend();
+  const { delivered, deadLetters } = (await made.targets()).out;
+  assert.deepEqual([hook.taken, delivered, deadLetters], [['A0', 'A2', 'B1'], 3, 0]);
+});
+
+test('a redelivery keeps the letter of a row that it has not come to, and the letters that it has made', async (t) => {
+  const properties = flowsOf(['A', 'id + 20'], ['A', 'id'], ['A', 'id + 10'], ['B', 'id']);
+  const { hook, ...made } = await withTables(t, { properties });
+  hook.refused = ['A10', 'B0'];
+  await made.deliver(numbered(0, 1));
+  Object.assign(hook, { refused: ['A0'], down: ['A10'] });
+  await assert.rejects(sendAgain(made));
+  assert.deepEqual(await openIn(made), ['A10', 'B0', 'A0']);
+  hook.down = ['B0'];
+  await assert.rejects(sendAgain(made));
+  assert.deepEqual([await openIn(made), await statesOf(made)], [['B0', 'A0'], ['dead letter']]);
+  hook.down = [];
+  await sendAgain(made);
+  assert.deepEqual([await openIn(made), await statesOf(made)], [['A0'], ['dead letter']]);
+});
+
+test('a redelivery that goes on closes the letters and losses of the range that it began with', async (t) => {
+  const { hook, ...made } = await withTables(t);
+  hook.refused = ['A1'];
+  await made.deliver(forTables('A', 'A'));
+  const loss = { stream: made.stream.id, target: 'out', cause: 'not sent' };
+  await made.store.losses.replace([], [{ ...loss, since: WINDOW.from, until: WINDOW.to, events: 1 }]);
+  Object.assign(hook, { refused: [], down: ['A1'] });
+  await assert.rejects(sendAgain(made));
+  hook.down = [];
+  await sendAgain(made, LATER);
+  assert.deepEqual([await openIn(made), await made.store.losses.list([made.stream.id])], [[], []]);
+
+  hook.down = ['A1'];
+  await made.store.losses.replace([], [{ ...loss, since: LATER.from, until: LATER.to, events: 2 }]);
+  await assert.rejects(sendAgain(made));
+  hook.down = [];
+  await sendAgain(made, LATER);
+  assert.equal((await made.store.losses.list([made.stream.id])).length, 1);
+});
+
+test('what a target discards before a redelivery is stopped stays a loss when that goes on', async (t) => {
+  let rejectedLogRecords = 0;
+  const { url } = await collector(t, () => ({ partialSuccess: { rejectedLogRecords } }));
+  const made = await courier(t, {
+    targets: [{ name: 'out', type: 'otlp', properties: { endpoint: url, batch_size: 2 } }],
+  });
+  await made.deliver(numbered(0, 2));
+  await made.deliver(numbered(2, 4));
+  rejectedLogRecords = 1;
+  await assert.rejects(sendAgain(made, WINDOW, { onProgress: () => stop.abort() }));
+  rejectedLogRecords = 0;
+  await sendAgain(made);
+  assert.equal((await made.store.losses.list([made.stream.id])).length, 1);
+});
+
+test('a resend that fails at one table closes the letters of what another table has taken', async (t) => {
+  const { hook, ...made } = await withTables(t);
+  hook.refused = ['A0', 'B1', 'A2', 'A3'];
+  await made.deliver(forTables('A', 'B', 'A', 'A'));
+  Object.assign(hook, { refused: ['A3'], down: ['B1'] });
+  const { sent } = await made.resend();
+  assert.deepEqual([sent, await openIn(made)], [2, ['B1', 'A3']]);
+  Object.assign(hook, { refused: [], down: [] });
+  await made.resend(WINDOW);
+  assert.deepEqual([hook.taken, await statesOf(made)], [['A0', 'A2', 'B1', 'A3'], Array(4).fill('delivered')]);
+});
+
+test('an event stays delivered when a resend drops one of its rows, and another has arrived', async (t) => {
+  const pipelineOf = (processor) => ({ pipelines: [{ name: 'own', processors: [processor] }] });
+  const made = await withTables(t, {
+    properties: flowsOf(['A', 'id'], ['B', 'id + 10']),
+    entry: { pipelines: ['own'] },
+    ...pipelineOf({ remove: { field: 'absent', if: 'id >= 10' } }),
+  });
+  await made.deliver(numbered(0, 1));
+  await (await made.edit(pipelineOf({ drop: { if: 'id >= 10' } }))).resend();
+  assert.deepEqual([made.hook.taken, await openIn(made), await statesOf(made)], [['A0'], [], ['delivered']]);
+});
