@@ -65,12 +65,11 @@ export async function resendLetters(
       // What an interrupted resend had begun holds only for the same letters.
       const order = { id: 0, words: JSON.stringify(range ?? 'all'), range: { from: 0, to: 0 } };
       const prepare = ({ state, ...row }: ReaderRow): ReaderRow => {
-        return {
-          ...row,
-          position: from,
-          head: end,
-          state: state.order?.words === order.words ? state : { notes: state.notes, order },
-        };
+        // The letters that have arrived are closed, so only one that has arrived in part needs a note. To pass over any
+        // other would lose it, if its pipeline has been mended meanwhile.
+        const ahead = state.ahead?.filter(([, , rows]) => rows > 0);
+        const kept = state.order?.words === order.words ? { ...state, ahead } : { notes: state.notes, order };
+        return { ...row, position: from, head: end, state: kept };
       };
       const reader = await store.readers.ofCommand(stream, target.name, 'resend');
       await deliverAll(host, reader, { config, target, feed, prepare }, stop).catch((error: unknown) => {

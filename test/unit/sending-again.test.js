@@ -137,3 +137,16 @@ test('an event stays delivered when a resend drops one of its rows, and another 
   await (await made.edit(pipelineOf({ drop: { if: 'id >= 10' } }))).resend();
   assert.deepEqual([made.hook.taken, await openIn(made), await statesOf(made)], [['A0'], [], ['delivered']]);
 });
+
+test('a resend that goes on sends a letter whose pipeline has been mended since its table went ahead', async (t) => {
+  const failingOn = (condition) => ({
+    pipelines: [{ name: 'own', processors: [{ remove: { field: 'absent', if: condition } }] }],
+  });
+  const { hook, ...made } = await withTables(t, { entry: { pipelines: ['own'] }, ...failingOn('id >= 0') });
+  await made.deliver(forTables('A', 'B', 'A', 'A'));
+  hook.down = ['B1'];
+  await (await made.edit(failingOn('id == 2'))).resend();
+  hook.down = [];
+  await (await made.edit(failingOn('id < 0'))).resend();
+  assert.deepEqual([hook.taken.toSorted(), await openIn(made)], [['A0', 'A2', 'A3', 'B1'], []]);
+});
