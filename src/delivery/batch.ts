@@ -41,6 +41,15 @@ const eventOf = ({ share, nth }: Row): Buffer => share.list.events.at(nth)!;
 const sizeOf = ({ share, nth }: Row): number => share.list.events.sizeOf(nth, nth + 1);
 const tableOf = ({ share, nth }: Row): string | undefined => share.list.tables?.[nth];
 
+/** The event that a target needs next for a table, and the row of it. */
+export function nextFor(
+  table = '',
+  { position, ahead }: Pick<Outcome, 'position' | 'ahead'>,
+): [offset: number, row: number] {
+  const [, offset = position, row = 0] = ahead?.find(([name]) => name === table) ?? [];
+  return [offset, row];
+}
+
 /** How many rows its event has for the same table before it. */
 function rowsBefore(row: Row): number {
   let count = 0;
@@ -76,7 +85,7 @@ export class TargetBatch {
     const { position, state, isAllowed } = reader;
     this.#isTrusted = acceptsDeadLetters || isAllowed > 0 || state.ahead !== undefined;
     const isOwed = (row: Row): boolean => {
-      const [, offset = position, rows = 0] = state.ahead?.find(([table]) => table === (tableOf(row) ?? '')) ?? [];
+      const [offset, rows] = nextFor(tableOf(row), { position, ahead: state.ahead });
       return offsetOf(row) > offset || (offsetOf(row) === offset && (rows === 0 || rowsBefore(row) >= rows));
     };
     for (const share of shares) {
@@ -127,7 +136,7 @@ export class TargetBatch {
     const ahead = this.reader.state.ahead?.filter(
       ([, offset, rows]) => offset > position || (offset === position && rows > 0),
     );
-    return { ...this.#outcome(position), ahead: ahead?.length ? ahead : undefined, refusals: refusals || undefined };
+    return { ...this.#outcome(position, ahead?.length ? ahead : undefined), refusals: refusals || undefined };
   }
 
   /** After a failure. Refusals count only from a target that has taken something. Nothing if all must come again. */
@@ -145,10 +154,12 @@ export class TargetBatch {
     }
     const owed = this.#rows.find(({ isSettled }) => !isSettled);
     const position = owed ? offsetOf(owed) : end;
-    return { ...this.#outcome(position), ahead: [...ahead.values()].filter(([, offset]) => offset >= position) };
+    const further = [...ahead.values()].filter(([, offset]) => offset >= position);
+    return this.#outcome(position, further);
   }
 
-  #outcome(position: number): Omit<Outcome, 'ahead' | 'refusals'> {
+  #outcome(position: number, ahead: Outcome['ahead']): Outcome {
+    const before = { position: this.reader.position, ahead: this.reader.state.ahead };
     const letters: NewLetter[] = [];
     const letter = ({ record }: Share, own: Omit<NewLetter, 'target' | 'window'>): void => {
       const reason = oneLine(this.config.secrets.scrub(own.reason));
@@ -159,7 +170,9 @@ export class TargetBatch {
       const { first, next: end } = share.record;
       const own = { share, taken: 0, bytes: 0, sent: [] as number[], isPassed: end <= position };
       for (const { source, table, reason, reached } of share.failed) {
-        if (first + source < this.reader.position || first + source >= position) continue;
+        // Its table may be further on than the reader. The event would not come again, even through a mended pipeline.
+        const [[from], [to]] = [nextFor(table, before), nextFor(table, { position, ahead })];
+        if (first + source < from || first + source >= to) continue;
         letter(share, {
           stage: 'pipeline',
           offset: first + source,
@@ -184,7 +197,7 @@ export class TargetBatch {
       }
       return own;
     });
-    return { position, shares, letters, discarded: this.#discarded };
+    return { position, ahead, shares, letters, discarded: this.#discarded };
   }
 
   /** An event is named by its dedupe key, or else by its content and the place of its page. */

@@ -87,12 +87,6 @@ export async function countRescued(sql: Sql, passage: Pick<Passage, 'record' | '
   return rescued;
 }
 
-/** Resolves with a way to ask whether the event at an index of the record has gone to no target. */
-export async function unsentIn(sql: Sql, record: LogRecord): Promise<(index: number) => boolean> {
-  const fates = record.filtered || record.unrouted ? (await notesOf(sql, record)).fates : undefined;
-  return (index) => isUnsent(fates?.[index]);
-}
-
 function impliedFates({ first, next }: LogRecord, readers: ReaderRow[]): Buffer {
   const fates = Buffer.alloc(next - first, FATES.open);
   for (const reader of readers) {
