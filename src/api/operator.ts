@@ -181,7 +181,7 @@ export class Operator {
         const row = await sendAgain(readers, logged, words, signal, (share) => onProgress(status, share));
         onProgress(status, 1);
         // A range may begin before the first event, and that is no news.
-        const loggedRange = { ...logged, lacks: logged.isTrimmed ? logged.lacks : undefined };
+        const loggedRange = row.loggedRange.isTrimmed ? row.loggedRange : { ...logged, lacks: undefined };
         return { ok: isWhole(row), message: describeRedelivery({ ...row, loggedRange }) };
       });
     });

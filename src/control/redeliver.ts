@@ -66,8 +66,12 @@ export async function sendAgain(
   const sent = { events: 0, deadLetters: 0, discarded: 0, damaged: 0 };
   const order = { config, target, range: loggedRange.range, words, sent };
   try {
-    for (const stream of loggedRange.streams)
-      await redeliver(host, { ...order, stream, onProgress: (share) => onProgress(share, sent.events) }, stop);
+    for (const stream of loggedRange.streams) {
+      const own = { ...order, stream, onProgress: (share: number) => onProgress(share, sent.events) };
+      const deleted = await redeliver(host, own, stop);
+      const to = Math.max(deleted?.to ?? 0, loggedRange.lacks?.to ?? 0);
+      if (deleted) loggedRange = { ...loggedRange, isTrimmed: true, lacks: { from: deleted.from, to } };
+    }
     return { loggedRange, sent };
   } catch (error) {
     const why = stop.aborted ? 'It was stopped.' : config.secrets.scrub(Failure.from(error).message);

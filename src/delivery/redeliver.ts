@@ -55,8 +55,11 @@ export interface Redelivered {
   damaged: number;
 }
 
-/** Events that are still waiting for the target are left to its own reader. */
-export async function redeliver(host: ReaderHost, order: Redelivery, stop: AbortSignal): Promise<void> {
+/**
+ * Events that are still waiting for the target are left to its own reader. Resolves with the part of the range whose
+ * events the log has deleted, which may have grown since the redelivery began.
+ */
+export async function redeliver(host: ReaderHost, order: Redelivery, stop: AbortSignal): Promise<Window | undefined> {
   const { store } = host;
   const { stream, config, target, range, words, sent } = order;
   const live = (await store.readers.list([stream.id])).find(
@@ -97,6 +100,8 @@ export async function redeliver(host: ReaderHost, order: Redelivery, stop: Abort
   const { trimmedTo = Infinity } = (await store.streams.byId(stream.id)) ?? {};
   const repaired = begun.losses?.filter(({ since }) => since >= trimmedTo) ?? [];
   if (sent.discarded + sent.damaged === 0) await store.losses.remove(repaired);
+  const { from, to } = begun.range;
+  return trimmedTo > from ? { from, to: Math.min(trimmedTo, to) } : undefined;
 }
 
 /** By the offsets of their events. */

@@ -1,6 +1,7 @@
-// Redeliveries and resends that end midway.
+// Batches, redeliveries and resends that end midway.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { isWhole, loggedRangeOf, sendAgain as sendRange } from '#pollard/control/redeliver';
 import { redeliver } from '#pollard/delivery/redeliver';
 import { statesIn } from '#pollard/monitoring/events/states';
 import { idsOf, numbered, reply, serve } from '../support/api.js';
@@ -38,7 +39,7 @@ async function sendAgain({ host, store, stream, config }, range = WINDOW, more =
   const sent = { events: 0, deadLetters: 0, discarded: 0, damaged: 0 };
   const [target] = config.routing.targets;
   const order = { stream: await store.streams.byId(stream.id), config, target, range, words: '-1h', sent, ...more };
-  await redeliver(host, order, stop.signal);
+  return redeliver(host, order, stop.signal);
 }
 
 const openIn = async ({ deadLetters }) => (await deadLetters()).map(({ table, event }) => `${table ?? ''}${event.id}`);
@@ -138,10 +139,11 @@ test('an event stays delivered when a resend drops one of its rows, and another 
   assert.deepEqual([made.hook.taken, await openIn(made), await statesOf(made)], [['A0'], [], ['delivered']]);
 });
 
+const failingOn = (condition) => ({
+  pipelines: [{ name: 'own', processors: [{ remove: { field: 'absent', if: condition } }] }],
+});
+
 test('a resend that goes on sends a letter whose pipeline has been mended since its table went ahead', async (t) => {
-  const failingOn = (condition) => ({
-    pipelines: [{ name: 'own', processors: [{ remove: { field: 'absent', if: condition } }] }],
-  });
   const { hook, ...made } = await withTables(t, { entry: { pipelines: ['own'] }, ...failingOn('id >= 0') });
   await made.deliver(forTables('A', 'B', 'A', 'A'));
   hook.down = ['B1'];
@@ -149,4 +151,29 @@ test('a resend that goes on sends a letter whose pipeline has been mended since 
   hook.down = [];
   await (await made.edit(failingOn('id < 0'))).resend();
   assert.deepEqual([hook.taken.toSorted(), await openIn(made)], [['A0', 'A2', 'A3', 'B1'], []]);
+});
+
+for (const later of ['id < 0', 'id == 2'])
+  test(`a failure of a pipeline becomes one letter when its table goes ahead, and it then fails on ${later}`, async (t) => {
+    const { hook, ...made } = await withTables(t, { entry: { pipelines: ['own'] }, ...failingOn('id == 2') });
+    hook.down = ['B1'];
+    await made.deliver(forTables('A', 'B', 'A', 'A'));
+    hook.down = [];
+    await (await made.edit(failingOn(later))).drain();
+    assert.deepEqual([hook.taken, await openIn(made)], [['A0', 'A3', 'B1'], ['A2']]);
+    assert.deepEqual(await statesOf(made), ['delivered', 'delivered', 'dead letter', 'delivered']);
+    await (await made.edit(failingOn('id < 0'))).resend();
+    assert.deepEqual([hook.taken, await openIn(made)], [['A0', 'A3', 'B1', 'A2'], []]);
+  });
+
+test('a redelivery that goes on is not whole if the log has since deleted some of its first range', async (t) => {
+  const { hook, ...made } = await withTables(t);
+  await made.deliver(forTables('A', 'A'));
+  hook.down = ['A1'];
+  await assert.rejects(sendAgain(made));
+  hook.down = [];
+  await made.store.trimmer.trimStream(made.stream.id);
+  const logged = await loggedRangeOf(made.store, made.device, made.config.connector, LATER, 'out');
+  const row = await sendRange(made.host, logged, '-1h', new AbortController().signal, () => {});
+  assert.deepEqual([logged.isTrimmed, isWhole(row), row.loggedRange.lacks.from], [false, false, WINDOW.from]);
 });
