@@ -195,6 +195,18 @@ test('what verify finds fails the check until a later verify finds all, and not 
   assert.deepEqual(await troublesOf(own), []);
 });
 
+test('a finding outlasts its events at the API, whether it is open or accepted', async (t) => {
+  const own = await withTwoMissing(t);
+  own.api.events = numbered(0, 5);
+  const verdict = await own.check({}, window);
+  assert.match(describeVerdict(verdict), /^Cannot tell: the API no longer gives 2 events that an earlier verify/);
+  assert.deepEqual(await openIn(own), [2]);
+  await accept(own);
+  await own.check({}, window);
+  const losses = await own.store.losses.list([own.stream.id]);
+  assert.deepEqual([await openIn(own), losses.map(({ events }) => events)], [[], [2]]);
+});
+
 test('what verify finds stays accepted, and a further missing event fails the check', async (t) => {
   const own = await withTwoMissing(t);
   await own.store.losses.accept([own.stream.id], RANGE);

@@ -17,8 +17,6 @@ export interface Undelivered extends Window {
   accepted?: boolean;
 }
 
-export { overlaps as touches } from '../../model/window.js';
-
 export function isLoss({ cause }: Undelivered): boolean {
   return LOSS_CAUSES.some((each) => each === cause);
 }

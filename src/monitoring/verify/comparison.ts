@@ -3,12 +3,11 @@
 import type { StreamConfig } from '../../delivery/routing.js';
 import { routeInPool } from '../../delivery/work/pool.js';
 import type { Page } from '../../model/page.js';
-import { describeWindow, type Window } from '../../model/window.js';
+import { describeWindow, overlaps, type Window } from '../../model/window.js';
 import type { Letter } from '../../store/dead-letters.js';
 import { windowOf } from '../../store/losses.js';
 import type { Store } from '../../store/store.js';
 import { sourceOf, type Routed } from '../../transform/routed-events.js';
-import { touches } from '../coverage/undelivered.js';
 import type { Findings } from './findings.js';
 import { contentId, type Copy, type CopyState, type LoggedEvents, type Lookup } from './logged-events.js';
 
@@ -112,7 +111,7 @@ export class Comparison {
         .map((window) => ({ window, cause: 'dead letter' as const, events: 1 }));
       const own = losses.filter(({ target }) => target === name).map((loss) => ({ ...loss, window: windowOf(loss) }));
       const isInside = ({ window }: { window: Window }): boolean => window.from >= range.from && window.to <= range.to;
-      for (const lack of [...letters, ...own].filter(({ window }) => touches(window, range))) {
+      for (const lack of [...letters, ...own].filter(({ window }) => overlaps(window, range))) {
         const { window, cause, events } = lack;
         const known = isInside(lack) ? Math.min(events, tally.owed - missingOf(tally)) : 0;
         addLack(tally, cause, known);
@@ -133,6 +132,7 @@ export class Comparison {
   #judge({ id, isKnown, copies }: Lookup, event: Buffer, rows: Map<string, Buffer[]>, window: Window): void {
     const { loggedEvents, findings } = this.options;
     const missing = { event, key: id, window };
+    findings.addFound(missing);
     const withoutCopy = (target?: string): Lack | 'untraced' =>
       !isKnown && (this.options.hasKeysFor(window) || loggedEvents.isWhole(window, target))
         ? 'not collected'

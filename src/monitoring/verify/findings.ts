@@ -1,11 +1,10 @@
 // Keeps what `verify` has found as losses, so that it fails the check and alerts. Queued events, dead letters, gaps and
 // other losses are left out: they show already, and end in their own ways.
 import { overlapOf } from '../../model/polling/coverage.js';
-import type { Window } from '../../model/window.js';
+import { overlaps, type Window } from '../../model/window.js';
 import { ALL_TARGETS, idsIn, isFoundByVerify, lossIdOf, windowOf, type Loss } from '../../store/losses.js';
 import type { Store } from '../../store/store.js';
 import type { Stream } from '../../store/streams.js';
-import { touches } from '../coverage/undelivered.js';
 
 /** For each target. The events beyond these are known only by their number. */
 const MOST_IDS = 10_000;
@@ -31,6 +30,9 @@ interface Group {
 /** Each event is matched with the earlier findings as it comes, so the range may be of any size. */
 export class Findings {
   readonly #targets = new Map<string, TargetFindings>();
+  /** The findings that lie within the range, and the ids in them that the API has not given again so far. */
+  #inside: Finding[] = [];
+  #awaited = new Set<string | undefined>();
 
   private constructor(
     private readonly store: Store,
@@ -57,11 +59,23 @@ export class Findings {
     );
     for (const name of [ALL_TARGETS, ...started.map(({ target }) => target)])
       findings.#targets.set(name, new TargetFindings(earlier.filter(({ target }) => target === name)));
+    findings.#inside = earlier.filter((loss) => findings.#targets.has(loss.target) && findings.#isInside(loss));
+    findings.#awaited = new Set(findings.#inside.flatMap(idsIn).flat());
     return findings;
   }
 
+  /** How many events of an open finding the API no longer gives. That does not make them any less missing. */
+  get vanished(): number {
+    const open = this.#inside.filter(({ isAccepted }) => !isAccepted);
+    return new Set(open.flatMap((loss) => this.#vanishedIn(loss))).size;
+  }
+
+  addFound({ event, key }: MissingEvent): void {
+    if (this.#awaited.size > 0) for (const id of [event, key]) this.#awaited.delete(lossIdOf(id));
+  }
+
   addUncollected(missing: MissingEvent): void {
-    if (this.collected.some((each) => touches(each, missing.window)))
+    if (this.collected.some((each) => overlaps(each, missing.window)))
       this.#targets.get(ALL_TARGETS)?.add(missing, missing.window);
   }
 
@@ -73,17 +87,17 @@ export class Findings {
 
   /** Replaces what was known of the range. If it `isInDoubt`, more may be missing, so nothing earlier is disproved. */
   async keep(isInDoubt: boolean): Promise<void> {
-    const { store, stream, range } = this;
+    const { store, stream } = this;
     if (stream === undefined) return;
-    const isInside = (loss: Loss): boolean => loss.since >= range.from && windowOf(loss).to <= range.to;
-    const isReplaceable = (loss: Loss): boolean => !isInDoubt && isInside(loss);
+    const isReplaceable = (loss: Loss): boolean =>
+      !isInDoubt && this.#isInside(loss) && this.#vanishedIn(loss).length === 0;
     // Some may have been accepted or mended while the range was read.
     const stored = await this.#stored(stream);
     for (const [target, findings] of this.#targets) {
       const earlier = stored.filter((loss) => loss.target === target);
       const standing = earlier.filter((loss) => loss.isAccepted || !isReplaceable(loss));
       // The number that was accepted of a longer time says nothing of this range.
-      const counted = standing.filter((loss) => !loss.isAccepted || isInside(loss));
+      const counted = standing.filter((loss) => !loss.isAccepted || this.#isInside(loss));
       const { more, confirmed } = findings.beyond(standing, counted);
       const outdated = earlier.filter((loss) => isReplaceable(loss) && !confirmed.has(loss.id));
       const cause = target === ALL_TARGETS ? 'not collected' : 'not sent';
@@ -94,9 +108,17 @@ export class Findings {
     }
   }
 
+  #isInside(loss: Loss): boolean {
+    return loss.since >= this.range.from && windowOf(loss).to <= this.range.to;
+  }
+
+  #vanishedIn(loss: Loss): string[] {
+    return idsIn(loss).flatMap((ids) => (ids.every((id) => this.#awaited.has(id)) ? ids.join(':') : []));
+  }
+
   async #stored(stream: number): Promise<Finding[]> {
     const losses = await this.store.losses.list([stream]);
-    return losses.filter((loss) => isFoundByVerify(loss) && touches(windowOf(loss), this.range));
+    return losses.filter((loss) => isFoundByVerify(loss) && overlaps(windowOf(loss), this.range));
   }
 }
 
@@ -144,7 +166,7 @@ class TargetFindings {
         confirmed.add(group.earlier!);
         return [];
       }
-      const others = unnamed.filter((each) => group.earlier === undefined && touches(each, group.span));
+      const others = unnamed.filter((each) => group.earlier === undefined && overlaps(each, group.span));
       if (others.length === 0) return group;
       let { events } = group;
       for (const other of others) {

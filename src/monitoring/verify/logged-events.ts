@@ -2,7 +2,7 @@
 import { hash } from 'node:crypto';
 import type { DedupeFilter } from '../../ingest/dedupe.js';
 import type { Page } from '../../model/page.js';
-import type { Window } from '../../model/window.js';
+import { overlaps, type Window } from '../../model/window.js';
 import type { RecordBody } from '../../store/bodies.js';
 import { windowOf } from '../../store/losses.js';
 import { isSkipped, MARKS, marksOf, notesOf, type Notes } from '../../store/marks.js';
@@ -10,7 +10,6 @@ import type { ReaderRow } from '../../store/readers.js';
 import type { LogRecord } from '../../store/record.js';
 import type { Store } from '../../store/store.js';
 import { onlyTargetOf, type Stream } from '../../store/streams.js';
-import { touches } from '../coverage/undelivered.js';
 
 const MOST_RECORDS = 10_000_000;
 
@@ -84,14 +83,14 @@ export class LoggedEvents {
     const wide = { from: window.from - this.marginMs, to: window.to + this.marginMs };
     const before = this.#loaded;
     [this.#loaded, this.#copies] = [new Map(), new Map()];
-    for (const record of this.records.filter((each) => touches(windowOf(each), wide)))
+    for (const record of this.records.filter((each) => overlaps(windowOf(each), wide)))
       await this.#load(record, before.get(record.id));
   }
 
   /** Whether the log can still show all that was collected for the present window. */
   isWhole(window: Window, target?: string): boolean {
     const counts = (stream: Stream): boolean => this.#isFor(stream, target);
-    const isDamaged = [...this.#loaded.values()].some(({ record, ids }) => !ids && touches(windowOf(record), window));
+    const isDamaged = [...this.#loaded.values()].some(({ record, ids }) => !ids && overlaps(windowOf(record), window));
     return !isDamaged && this.streams.filter(counts).every(({ trimmedTo }) => trimmedTo <= window.from);
   }
 
@@ -114,7 +113,7 @@ export class LoggedEvents {
 
   /** Whether the log has events of the range that the API has not given again. Only without dedupe. */
   hasUnmatched(range: Window): boolean {
-    const own = this.records.filter((record) => touches(windowOf(record), range));
+    const own = this.records.filter((record) => overlaps(windowOf(record), range));
     // A record that the range cuts also has events from beside it.
     const isCut = ({ since, until }: LogRecord): boolean => since < range.from || until > range.to;
     return own.some((record) => (this.#matched.get(record.id) ?? 0) < (isCut(record) ? 1 : record.next - record.first));

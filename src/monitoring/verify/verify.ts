@@ -8,14 +8,13 @@ import type { Page } from '../../model/page.js';
 import { overlapOf } from '../../model/polling/coverage.js';
 import { halvesOf } from '../../model/polling/schedule.js';
 import { chunksOf, inWholeUnits, replayObstacle, withinReach } from '../../model/replay/replay.js';
-import { describeWindow, HOUR, isoTime, MINUTE, startOfUnit, type Window } from '../../model/window.js';
+import { describeWindow, HOUR, isoTime, MINUTE, overlaps, startOfUnit, type Window } from '../../model/window.js';
 import { counted, describeDuration } from '../../model/wording.js';
 import { withRetries } from '../../sources/live.js';
 import type { Connector } from '../../sources/source.js';
 import { KEPT_MS } from '../../store/history.js';
 import type { Store } from '../../store/store.js';
 import type { ConnectorCoverage } from '../coverage/coverage.js';
-import { touches } from '../coverage/undelivered.js';
 import type { Status } from '../status.js';
 import { Comparison, missingOf, type Lack } from './comparison.js';
 import { Findings } from './findings.js';
@@ -107,12 +106,13 @@ export async function verify(order: Verification): Promise<Verdict> {
   const isForNoTarget =
     counts.found > 0 &&
     counts.found === counts.filtered + counts.unrouted &&
-    coverage?.undelivered.some((each) => each.cause === 'no target' && touches(each, range));
+    coverage?.undelivered.some((each) => each.cause === 'no target' && overlaps(each, range));
   const doubt =
     reading.doubt ??
     describeUntraced(comparison) ??
     comparison.doubt ??
     (await whyGone(order, range, foundUpTo)) ??
+    describeVanished(findings) ??
     (isForNoTarget
       ? `none of the ${counted(counts.found, 'event')} is for any target, and nobody has accepted that`
       : null);
@@ -158,6 +158,11 @@ function describeUntraced({ untraced: { known, unknown } }: Comparison): string 
     return `neither the event log nor dedupe reaches back to ${counted(unknown, 'event')}, so it is not known whether they were collected`;
   if (known === 0) return undefined;
   return `${counted(known, 'event')} that dedupe knows as collected can no longer be read in the event log, so it is not known which targets have them`;
+}
+
+function describeVanished({ vanished }: Findings): string | undefined {
+  if (vanished === 0) return undefined;
+  return `the API no longer gives ${counted(vanished, 'event')} that an earlier verify found missing`;
 }
 
 /** What a healthy connector has not come to yet is not missing. */
