@@ -85,7 +85,7 @@ export class TargetBatch {
     const { position, state, isAllowed } = reader;
     this.#isTrusted = acceptsDeadLetters || isAllowed > 0 || state.ahead !== undefined;
     const isOwed = (row: Row): boolean => {
-      const [offset, rows] = nextFor(tableOf(row), { position, ahead: state.ahead });
+      const [offset, rows] = this.#neededFrom(tableOf(row), offsetOf(row));
       return offsetOf(row) > offset || (offsetOf(row) === offset && (rows === 0 || rowsBefore(row) >= rows));
     };
     for (const share of shares) {
@@ -158,8 +158,14 @@ export class TargetBatch {
     return this.#outcome(position, further);
   }
 
+  /** A resend closes the letters that have arrived, so it needs any that is open, however far its table has come. */
+  #neededFrom(table: string | undefined, offset: number): ReturnType<typeof nextFor> {
+    const { position, state, purpose } = this.reader;
+    const next = nextFor(table, { position, ahead: state.ahead });
+    return purpose === 'resend' && offset < next[0] ? [offset, 0] : next;
+  }
+
   #outcome(position: number, ahead: Outcome['ahead']): Outcome {
-    const before = { position: this.reader.position, ahead: this.reader.state.ahead };
     const letters: NewLetter[] = [];
     const letter = ({ record }: Share, own: Omit<NewLetter, 'target' | 'window'>): void => {
       const reason = oneLine(this.config.secrets.scrub(own.reason));
@@ -171,7 +177,7 @@ export class TargetBatch {
       const own = { share, taken: 0, bytes: 0, sent: [] as number[], isPassed: end <= position };
       for (const { source, table, reason, reached } of share.failed) {
         // Its table may be further on than the reader. The event would not come again, even through a mended pipeline.
-        const [[from], [to]] = [nextFor(table, before), nextFor(table, { position, ahead })];
+        const [[from], [to]] = [this.#neededFrom(table, first + source), nextFor(table, { position, ahead })];
         if (first + source < from || first + source >= to) continue;
         letter(share, {
           stage: 'pipeline',

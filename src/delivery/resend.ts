@@ -65,10 +65,7 @@ export async function resendLetters(
       // What an interrupted resend had begun holds only for the same letters.
       const order = { id: 0, words: JSON.stringify(range ?? 'all'), range: { from: 0, to: 0 } };
       const prepare = ({ state, ...row }: ReaderRow): ReaderRow => {
-        // The letters that have arrived are closed, so only one that has arrived in part needs a note. To pass over any
-        // other would lose it, if its pipeline has been mended meanwhile.
-        const ahead = state.ahead?.filter(([, , rows]) => rows > 0);
-        const kept = state.order?.words === order.words ? { ...state, ahead } : { notes: state.notes, order };
+        const kept = state.order?.words === order.words ? state : { notes: state.notes, order };
         return { ...row, position: from, head: end, state: kept };
       };
       const reader = await store.readers.ofCommand(stream, target.name, 'resend');

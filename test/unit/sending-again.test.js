@@ -5,7 +5,7 @@ import { isWhole, loggedRangeOf, sendAgain as sendRange } from '#pollard/control
 import { redeliver } from '#pollard/delivery/redeliver';
 import { statesIn } from '#pollard/monitoring/events/states';
 import { idsOf, numbered, reply, serve } from '../support/api.js';
-import { courier, forTables, tablesOf } from '../support/delivery.js';
+import { courier, fileTarget, forTables, tablesOf } from '../support/delivery.js';
 import { WINDOW } from '../support/engine.js';
 import { collector } from '../support/otlp.js';
 
@@ -24,7 +24,7 @@ async function withTables(t, options) {
   });
   const properties = { url: `${url}/{{_ingest.table}}`, format: 'json', batch_size: 1 };
   const targets = [{ name: 'out', type: 'http', properties }];
-  return { hook, ...(await courier(t, { properties: tablesOf('A', 'B'), targets, ...options })) };
+  return { hook, entries: targets, ...(await courier(t, { properties: tablesOf('A', 'B'), targets, ...options })) };
 }
 
 /** A rule in which every event makes a row for each of these flows. */
@@ -152,6 +152,31 @@ test('a resend that goes on sends a letter whose pipeline has been mended since 
   await (await made.edit(failingOn('id < 0'))).resend();
   assert.deepEqual([hook.taken.toSorted(), await openIn(made)], [['A0', 'A2', 'A3', 'B1'], []]);
 });
+
+for (const [later, taken, open] of [
+  ['id < 0', ['A0', 'A1', 'A10', 'A11'], []],
+  ['id == 0', ['A1', 'A11'], ['A0']],
+])
+  test(`a resend passes over no letter before one that has arrived in part, when it then fails on ${later}`, async (t) => {
+    const { hook, entries, ...made } = await withTables(t, { properties: flowsOf(['A', 'id'], ['A', 'id + 10']) });
+    const routed = (condition, failing) =>
+      made.edit({
+        targets: [...entries, fileTarget('spare')],
+        routes: [
+          { name: 'some', if: condition, targets: ['out'], pipelines: ['own'] },
+          { name: 'rest', if: `!(${condition})`, targets: ['spare'], pipelines: ['own'] },
+        ],
+        ...failingOn(failing),
+      });
+    await (await routed('id % 10 == 0', 'id >= 0')).deliver(numbered(0, 2));
+    // The letter that fails again is older than the one that the other target passes on.
+    hook.down = ['A11'];
+    await (await routed('id >= 0', 'id == 0')).resend();
+    assert.deepEqual([hook.taken, await openIn(made)], [['A1'], ['A0', 'A1']]);
+    hook.down = [];
+    await (await routed('id >= 0', later)).resend();
+    assert.deepEqual([hook.taken.toSorted(), await openIn(made)], [taken, open]);
+  });
 
 for (const later of ['id < 0', 'id == 2'])
   test(`a failure of a pipeline becomes one letter when its table goes ahead, and it then fails on ${later}`, async (t) => {
