@@ -36,10 +36,10 @@ async function setUp(t, { properties = KEYED, api, store, ...sections } = {}) {
       onProgress() {},
     });
   const collect = (events) => own.deliver((api.events = events), { window });
-  const sendAgain = (name) => {
+  const sendAgain = (name, range = RANGE) => {
     const target = own.device.routing.targets.find((each) => each.name === name);
     const sent = { events: 0, deadLetters: 0, discarded: 0, damaged: 0 };
-    return redeliver(own.host, { ...own, target, range: RANGE, words: '', sent }, context.signal);
+    return redeliver(own.host, { ...own, target, range, words: '', sent }, context.signal);
   };
   return { ...own, api, check, collect, sendAgain };
 }
@@ -336,6 +336,25 @@ test('a redelivery of other events hides none that a target was not sent', async
   const mended = await own.mend('id >= 0');
   assert.deepEqual([lacks(await mended.check()).b, await openIn(mended)], [{ 'not sent': 3 }, [3]]);
 });
+
+for (const [which, logged, more] of [
+  ['were collected for a time before the range', { from: to - 90 * MINUTE, to: to - 85 * MINUTE }, {}],
+  [
+    'tell a time before the range, in a window that it cuts',
+    { from: window.from - MINUTE, to },
+    { TimeGenerated: new Date(window.from - 1000).toISOString() },
+  ],
+])
+  test(`a redelivery of a finding's time sends the events that ${which}`, async (t) => {
+    const events = numbered(0, 3).map(({ id }) => ({ id, ...more }));
+    const own = await withMendedRoute(t, []);
+    await (await own.mend('id < 0')).deliver(events, { window: logged });
+    assert.deepEqual(await openAfter(own, events), [3]);
+    assert.deepEqual(await openAfter(own, events), [3]);
+    const [{ since, until }] = await own.store.losses.list([own.stream.id]);
+    await own.sendAgain('b', { from: since, to: until });
+    assert.deepEqual([await openIn(own), lacks(await own.check({}, window)).b], [[], {}]);
+  });
 
 /** The target `siem` refuses the events below 3, and gets those for which `condition` holds. */
 async function withRefusals(t, condition) {

@@ -7,6 +7,7 @@ import { describeWindow, overlaps, type Window } from '../../model/window.js';
 import type { Letter } from '../../store/dead-letters.js';
 import { windowOf } from '../../store/losses.js';
 import type { Store } from '../../store/store.js';
+import { eventTimeOf } from '../../transform/event-time.js';
 import { sourceOf, type Routed } from '../../transform/routed-events.js';
 import type { Findings } from './findings.js';
 import { contentId, type Copy, type CopyState, type LoggedEvents, type Lookup } from './logged-events.js';
@@ -130,7 +131,7 @@ export class Comparison {
 
   /** `rows` holds what today's config makes of the event for each target that it is for. */
   #judge({ id, isKnown, copies }: Lookup, event: Buffer, rows: Map<string, Buffer[]>, window: Window): void {
-    const { loggedEvents, findings } = this.options;
+    const { loggedEvents, findings, config } = this.options;
     const missing = { event, key: id, window };
     findings.addFound(missing);
     const withoutCopy = (target?: string): Lack | 'untraced' =>
@@ -150,7 +151,7 @@ export class Comparison {
       else if (state !== 'taken' && state !== 'untraced') addLack(tally, state);
       if (state !== 'not sent' && state !== 'not in the config') continue;
       const logged = copies.map(({ record }) => windowOf(record));
-      findings.addUnsent(name, missing, logged);
+      findings.addUnsent(name, missing, logged, eventTimeOf(event, event, config.eventTime));
     }
     if (states.delete('untraced')) this.untraced[isKnown ? 'known' : 'unknown']++;
     states.delete('taken');

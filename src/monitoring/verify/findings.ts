@@ -79,10 +79,10 @@ export class Findings {
       this.#targets.get(ALL_TARGETS)?.add(missing, missing.window);
   }
 
-  /** `logged` are the windows of the records that hold it. */
-  addUnsent(target: string, missing: MissingEvent, logged: Window[]): void {
-    const [span = this.range] = overlapOf([spanOf(logged)], [this.range]);
-    this.#targets.get(target)?.add(missing, span);
+  /** A redelivery ends the finding, so its span must hold the event: by its records, and by the `time` that it tells. */
+  addUnsent(target: string, missing: MissingEvent, logged: Window[], time = this.range.from): void {
+    const [cut] = this.range.from <= time && time < this.range.to ? overlapOf([spanOf(logged)], [this.range]) : [];
+    this.#targets.get(target)?.add(missing, cut ?? spanOf([...logged, missing.window]));
   }
 
   /** Replaces what was known of the range. If it `isInDoubt`, more may be missing, so nothing earlier is disproved. */
