@@ -129,12 +129,17 @@ export class Reader {
   }
 
   async #record(outcome: Outcome, isWhole: boolean): Promise<void> {
-    const { position, ahead, refusals } = outcome;
+    const { position, shares, ahead, refusals } = outcome;
     const before = this.row;
     const notes = { ...before.state.notes, ...this.#staged };
     const pinnedTo = isWhole ? undefined : before.state.pinnedTo;
+    const damaged = shares.reduce(
+      (sum, { share: { record, damage }, isPassed }) => sum + (damage && isPassed ? record.next - record.first : 0),
+      before.state.damaged ?? 0,
+    );
     const state = {
       ...before.state,
+      damaged: before.purpose === 'redelivery' ? damaged : undefined,
       ahead,
       refusals,
       pinnedTo,

@@ -51,7 +51,7 @@ export interface Redelivered {
   events: number;
   deadLetters: number;
   discarded: number;
-  /** The events of records that cannot be read. */
+  /** The events of records that cannot be read, also those that an earlier run has passed. */
   damaged: number;
 }
 
@@ -77,9 +77,9 @@ export async function redeliver(host: ReaderHost, order: Redelivery, stop: Abort
     const state = { notes: row.state.notes, order: begun };
     return { ...row, position: stream.first, head: live?.position ?? stream.next, state };
   };
-  let failures = 0;
-  const onBatch = ({ position, head }: ReaderRow): void => {
-    failures = 0;
+  let [failures, damaged] = [0, 0];
+  const onBatch = ({ position, head, state }: ReaderRow): void => {
+    [failures, damaged] = [0, state.damaged ?? 0];
     order.onProgress?.(position >= head ? 1 : Math.max(position - stream.first, 0) / (head - stream.first));
   };
   const reader = await store.readers.ofCommand(stream.id, target.name, 'redelivery');
@@ -95,6 +95,7 @@ export async function redeliver(host: ReaderHost, order: Redelivery, stop: Abort
     }
   }
 
+  sent.damaged += damaged;
   for (const { first, next, since, until } of await store.log.missing(stream.id))
     if (since < begun.range.to && until > begun.range.from) sent.damaged += next - first;
   const { trimmedTo = Infinity } = (await store.streams.byId(stream.id)) ?? {};
@@ -170,7 +171,7 @@ class RangeFeed extends LogFeed {
     const { discarded } = outcome;
     const redelivery = reader.state.order!.id;
     const letters = outcome.letters.map((letter) => ({ ...letter, redelivery }));
-    const sum = { taken: 0, rescued: 0, damaged: 0, closed: 0, renewed: 0 };
+    const sum = { taken: 0, rescued: 0, closed: 0, renewed: 0 };
     const shares: Outcome['shares'] = [];
     for (const own of outcome.shares) {
       const { share, taken, bytes, sent, isPassed } = own;
@@ -198,7 +199,6 @@ class RangeFeed extends LogFeed {
       });
       shares.push({ share, sent, isPassed, taken: rescued, bytes: rescued && Math.round((bytes * rescued) / taken) });
       [sum.taken, sum.rescued] = [sum.taken + taken, sum.rescued + rescued];
-      if (share.damage !== undefined && isPassed) sum.damaged += share.record.next - share.record.first;
     }
     if (letters.length > 0) await countForStream(sql, reader.stream, { deadLetters: letters.length - sum.renewed });
     await recordDelivery(
@@ -215,7 +215,7 @@ class RangeFeed extends LogFeed {
       outcome.shares.flatMap((each) => (each.isPassed ? this.#offsetsOf(each.share) : [])),
     );
     const { result } = this;
-    [result.events, result.damaged] = [result.events + sum.taken - discarded.count, result.damaged + sum.damaged];
+    result.events += sum.taken - discarded.count;
     [result.deadLetters, result.discarded] = [result.deadLetters + letters.length, result.discarded + discarded.count];
   }
 

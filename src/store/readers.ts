@@ -16,6 +16,8 @@ export interface ReaderState {
   ahead?: [table: string, offset: number, row: number][];
   /** The events that the target has refused since it last took one. */
   refusals?: number;
+  /** Of a redelivery: the events of the damaged records that it has passed. */
+  damaged?: number;
   /** The batch that was begun ends here, and must be sent again just as it was. */
   pinnedTo?: number;
   /** The target's own, such as the length of its file. */

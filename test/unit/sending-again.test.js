@@ -4,6 +4,7 @@ import { test } from 'node:test';
 import { isWhole, loggedRangeOf, sendAgain as sendRange } from '#pollard/control/redeliver';
 import { redeliver } from '#pollard/delivery/redeliver';
 import { statesIn } from '#pollard/monitoring/events/states';
+import { DamagedRecord } from '#pollard/store/bodies';
 import { idsOf, numbered, reply, serve } from '../support/api.js';
 import { courier, fileTarget, forTables, tablesOf } from '../support/delivery.js';
 import { WINDOW } from '../support/engine.js';
@@ -201,4 +202,23 @@ test('a redelivery that goes on is not whole if the log has since deleted some o
   const logged = await loggedRangeOf(made.store, made.device, made.config.connector, LATER, 'out');
   const row = await sendRange(made.host, logged, '-1h', new AbortController().signal, () => {});
   assert.deepEqual([logged.isTrimmed, isWhole(row), row.loggedRange.lacks.from], [false, false, WINDOW.from]);
+});
+
+test('a redelivery that goes on still knows of the damaged record that it has passed', async (t) => {
+  const { hook, ...made } = await withTables(t);
+  await made.deliver(forTables('B'));
+  await made.deliver(forTables('A', 'A'));
+  const { log, losses } = made.store;
+  const loss = { stream: made.stream.id, target: 'out', cause: 'not sent' };
+  await losses.replace([], [{ ...loss, since: WINDOW.from, until: WINDOW.to, events: 1 }]);
+  const read = log.read.bind(log);
+  t.mock.method(log, 'read', (record) =>
+    record.first === 0 ? Promise.reject(new DamagedRecord('cut')) : read(record),
+  );
+  hook.down = ['A1'];
+  await assert.rejects(sendAgain(made));
+  hook.down = [];
+  const sent = { events: 0, deadLetters: 0, discarded: 0, damaged: 0 };
+  await sendAgain(made, WINDOW, { sent });
+  assert.deepEqual([sent.events, sent.damaged, (await losses.list([made.stream.id])).length], [1, 1, 1]);
 });
