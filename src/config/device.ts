@@ -4,11 +4,11 @@ import { Layout, type DeliverySections } from '../delivery/layout.js';
 import type { Routing, StreamConfig } from '../delivery/routing.js';
 import { validateTargets } from '../delivery/target-validation.js';
 import { withPemFiles } from '../http/tls.js';
-import { textOf, type JsonObject } from '../json/value.js';
+import { mapStrings, textOf, type JsonObject } from '../json/value.js';
 import { Failure } from '../model/failure.js';
 import { replayDeviceOf, tenantDeviceOf } from '../model/ids.js';
 import { replayObstacle } from '../model/replay/replay.js';
-import { Secrets } from '../model/secrets.js';
+import { mapUrlPasswords, Secrets } from '../model/secrets.js';
 import { name } from '../schema/fields.js';
 import { errorsAmong, Scope } from '../schema/scope.js';
 import { lookUp } from '../schema/spelling.js';
@@ -180,6 +180,8 @@ export async function compileDevice(
     secrets,
     scope: here,
   });
+  // Only now, since the name of a connector's endpoint leaves out the secrets that are known, and must not change.
+  mapStrings(value, (text) => mapUrlPasswords(text, (password) => (secrets.add(password), password)));
   // One that cannot be compiled before a reference resolves must still take its targets along to the workers.
   const compiled: DeviceConnectors | undefined = own ?? (unresolved.size > 0 ? { connectors: [], disabled: [] } : own);
   const routing = layout.routingFor(

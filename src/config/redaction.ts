@@ -1,9 +1,9 @@
 // A device as it may be shown, and the way back from there to a whole one.
-import { textOf, type JsonObject } from '../json/value.js';
-import { MASK } from '../model/secrets.js';
+import { mapStrings, textOf, type JsonObject } from '../json/value.js';
+import { mapUrlPasswords, MASK } from '../model/secrets.js';
 import type { Scope } from '../schema/scope.js';
 import { folded, lookUp, withoutKeys } from '../schema/spelling.js';
-import { NAMED_CREDENTIALS, type Credentials } from '../sources/credentials.js';
+import { NAMED_CREDENTIALS, type Credentials, type Replace } from '../sources/credentials.js';
 import { DEVICE_TYPES } from '../sources/index.js';
 import type { DeviceType } from '../sources/source.js';
 import { newAddresses } from './addresses.js';
@@ -26,6 +26,13 @@ async function credentialsOf({ type }: DeviceEntry): Promise<Credentials> {
   return credentials;
 }
 
+/** Replaces the credentials that the device's type knows of, and the password of a URL wherever that stands. */
+async function mapLiterals(entry: DeviceEntry, replace: Replace): Promise<JsonObject> {
+  return mapStrings((await credentialsOf(entry)).mapLiterals(entry.properties, replace), (text, [key]) =>
+    mapUrlPasswords(text, (password, owner) => replace(password, `${folded(String(key))} (${owner})`)),
+  ) as JsonObject;
+}
+
 async function credentialNames({ entry, withheld = [] }: DeviceConfig): Promise<string[]> {
   const names = (await credentialsOf(entry)).names(entry.properties);
   return Object.keys(entry.properties).filter((key) => names.includes(key) || withheld.includes(key));
@@ -34,9 +41,7 @@ async function credentialNames({ entry, withheld = [] }: DeviceConfig): Promise<
 export async function redacted(config: DeviceConfig): Promise<DeviceView> {
   const { entry } = config;
   const redactedProperties = (await credentialNames(config)).filter((key) => isSecret(entry.properties[key]));
-  const masked = (await credentialsOf(entry)).mapLiterals(entry.properties, (secret) =>
-    isSecret(secret) ? MASK : secret,
-  );
+  const masked = await mapLiterals(entry, (secret) => (isSecret(secret) ? MASK : secret));
   const properties = Object.fromEntries(Object.entries(masked).filter(([key]) => !redactedProperties.includes(key)));
   return { ...entry, properties, redactedProperties };
 }
@@ -74,11 +79,11 @@ async function withStoredLiterals(
   onRestored: (place: string) => void,
 ): Promise<JsonObject> {
   const literals = new Map<string, string[]>();
-  (await credentialsOf(stored)).mapLiterals(stored.properties, (secret, place) => {
+  await mapLiterals(stored, (secret, place) => {
     literals.set(place, [...(literals.get(place) ?? []), secret]);
     return secret;
   });
-  return (await credentialsOf(saved)).mapLiterals(saved.properties, (secret, place) => {
+  return mapLiterals(saved, (secret, place) => {
     const before = literals.get(place)?.shift();
     if (!isBlank(before) && (isBlank(secret) || secret === MASK)) onRestored(place);
     if (isBlank(secret)) return before ?? secret;

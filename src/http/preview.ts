@@ -1,5 +1,5 @@
 import { mapValues } from '../json/value.js';
-import { isSecretName, MASK, type Secrets } from '../model/secrets.js';
+import { isSecretName, mapUrlPasswords, MASK, type Secrets } from '../model/secrets.js';
 import type { Auth } from './auth/auth.js';
 import { originOf, type HttpRequest } from './request.js';
 
@@ -20,7 +20,7 @@ export function masked({ method, url, headers, body }: HttpRequest, secrets: Sec
   const origin = url.startsWith(originOf(url)) ? originOf(url) : '';
   return {
     method,
-    url: origin + secrets.scrub(url.slice(origin.length)),
+    url: origin + secrets.scrub(mapUrlPasswords(url, () => MASK).slice(origin.length)),
     headers: mapValues(headers, (value, name) => secrets.scrub(isSecretName(name) ? maskHeader(value) : value)),
     body: body === undefined ? undefined : secrets.scrub(body),
   };

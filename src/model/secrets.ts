@@ -11,6 +11,24 @@ export function isSecretName(name: string): boolean {
   return SECRET_NAME.test(name) || KEY_NAME.test(name);
 }
 
+/** A user name alone counts only for the web. Elsewhere it is an account, as in `ssh://git@host`. */
+const URL_PASSWORD = /(?<=(http|ws)s?:\\?\/\\?\/|:\/\/)([^\s/?#:"]*:(?!@))?([^\s/?#"]+)(?=@([^\s/?#"'\\]*))/gi;
+/** What stands for a value: `${NAME}`, `{{name}}`, `[vars.name]`, or a piece of an ARM expression. */
+const PLACEHOLDER = /^(\$\w*)?[{['].*[}\]']:?$/;
+
+/** Changes the password of each URL in a text, or its user name if it has none. `owner` is `user:@host` or `@host`. */
+export function mapUrlPasswords(
+  text: string,
+  change: (password: string, owner: string) => string,
+  changePlaceholder = (placeholder: string): string => placeholder,
+): string {
+  return text.replace(URL_PASSWORD, (whole, web: string | undefined, user = '', password: string, host: string) =>
+    web || user
+      ? `${user}${(PLACEHOLDER.test(password) ? changePlaceholder : change)(password, `${user}@${host}`)}`
+      : whole,
+  );
+}
+
 /** Masking a shorter value would shred ordinary words, and give the value away by doing so. */
 const SHORTEST = 4;
 const MOST_TOKENS = 256;

@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { redacted, withStoredSecrets } from '#pollard/config/redaction';
+import { masked } from '#pollard/http/preview';
 import { Secrets } from '#pollard/model/secrets';
 import { Scope } from '#pollard/schema/scope';
 import { ccf } from '#pollard/sources/ccf/index';
 import { ccfDevice, poller } from '../support/configs.js';
+import { load } from '../support/engine.js';
 
 const URL = 'https://{{domain}}/logs';
 const stored = (entry) => ({ version: 1, entry, shared: {} });
@@ -215,4 +217,53 @@ test("a read withholds the key of one connector's client certificate, and a save
   const view = await redacted(config);
   assert.deepEqual(view.properties.ccf_overrides.logs.tls, { cert: 'open', key: '***', passphrase: '***' });
   assert.deepEqual((await save(config, {})).properties.ccf_overrides, ccf_overrides);
+});
+
+test('a read hides the password of a URL in any property, and a save keeps it', async () => {
+  const entries = [
+    ccfDevice(poller('https://me:hush@example.test/logs')),
+    ccfDevice(poller('https://{{user}}:{{x}}@{{domain}}/logs'), { user: 'me', x: 'hush', domain: 'example.test' }),
+    ccfDevice(poller("[concat('https://me:',parameters('x'),'@example.test/logs')]"), { x: 'hush' }),
+    ccfDevice(poller('{{site}}/logs'), { site: "https://me:hush@h'ush:hush@example.test:8443" }),
+    ccfDevice(JSON.stringify(poller('https://hush:@example.test/logs')).replaceAll('/', '\\/')),
+    { type: 'graph', properties: { base_url: 'https://hush@example.test' } },
+    { type: 'timeseries', properties: { BaseUrl: 'https://me:hush@example.test/?apikey=hush' } },
+    { type: 'custom', properties: { settings: { via: ['socks5://me:hush-a@example.test', 'redis://:hush-b@db'] } } },
+  ];
+  for (const entry of entries) {
+    const shown = JSON.stringify(await redacted(stored(entry)));
+    assert.doesNotMatch(shown, /ush/);
+    assert.match(shown, /example\.test/);
+    const { properties, errors } = await save(stored(entry), {});
+    assert.deepEqual([properties, errors], [entry.properties, []]);
+  }
+});
+
+test("a read shows a URL's references and placeholders, and an @ after its host", async () => {
+  const urls = ['me:${PW}@h', 'me:{{pw}}@h', 'me:[vars.pw]@h', 'h:8443/users/me@h', 'h?user=me@h'];
+  const properties = { settings: { urls: urls.map((url) => `https://${url}`), repository: 'ssh://git@h' } };
+  assert.deepEqual((await redacted(stored({ type: 'custom', properties }))).properties, properties);
+});
+
+test("a URL's password follows a save to a new path, and not to a new host", async () => {
+  const config = stored(ccfDevice(poller('{{site}}'), { site: 'https://me:hush@a.test/v1' }));
+  assert.equal((await save(config, { site: 'https://me:***@a.test/v2' })).properties.site, 'https://me:hush@a.test/v2');
+  const { properties, errors } = await save(config, { site: 'https://me:***@b.test/v1' });
+  assert.equal(properties.site, 'https://me:***@b.test/v1');
+  assert.match(errors[0], /at site \(me:@b\.test\), where no credential is stored/);
+});
+
+test('messages and the request that is shown mask the password of a URL', async (t) => {
+  const devices = [
+    ccfDevice(poller('https://me:hush@example.test/logs')),
+    ccfDevice(poller('https://me:{{x}}@example.test/logs'), { x: 'hush' }),
+    ccfDevice(poller('{{site}}/logs'), { site: 'https://me:hush@example.test' }),
+  ];
+  for (const entry of devices) {
+    const [{ device }] = (await load(t, { devices: [entry] })).devices;
+    assert.equal(device.secrets.scrub('hush of me:{{x}}'), '*** of me:{{x}}');
+  }
+  const shown = (url) => masked({ method: 'GET', url, headers: {} }, new Secrets()).url;
+  assert.equal(shown('https://me:p@w@example.test/a@b'), 'https://me:***@example.test/a@b');
+  assert.equal(shown('https://key@example.test'), 'https://***@example.test');
 });

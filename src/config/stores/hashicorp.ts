@@ -171,7 +171,7 @@ class Vault {
     const { status } = response;
     const body = parseContainer(await response.text());
     const errors = [valueAt(body, ['errors']) ?? []].flat().map(textOf);
-    if (!isObject(body)) throw new Error(`${this.given.address} answered HTTP ${status}, and not as Vault does`);
+    if (!isObject(body)) throw new Error(`${originOf(this.#root)} answered HTTP ${status}, and not as Vault does`);
     return { status, body, told: http.secrets.excerpt([`HTTP ${status}`, ...errors].join(': ')).trim() };
   }
 }

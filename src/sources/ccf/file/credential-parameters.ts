@@ -1,5 +1,6 @@
 // Credentials that travel as parameters: in a map of them, in the query of a URL, or in a body's template.
 import { mapStrings, type Key } from '../../../json/value.js';
+import { mapUrlPasswords } from '../../../model/secrets.js';
 import { folded } from '../../../schema/spelling.js';
 import { outlinesOf } from './arm/outline.js';
 import { isExpression } from './arm/parse.js';
@@ -57,16 +58,18 @@ function outlinesIn(text: string): string[] | undefined {
   }
 }
 
-/** The placeholders that fill such parameters. One that is also part of a host or a path is no secret. */
+/** The placeholders that fill such parameters, or a URL's password. One that is also part of a host or a path is no secret. */
 export function parameterSecretNames(document: unknown): string[] {
   const names: string[] = [];
   const open = new Set<string>();
+  const note = (value: string): string => (names.push(...inputsIn(value).map(folded)), '');
   mapStrings(document, (written, path) => {
     const key = String(path.at(-1));
     if (!path.some((each) => PARAMETERS_KEY.test(String(each))) && !URL_KEY.test(key)) return;
     for (const text of outlinesIn(written) ?? [written]) {
-      if (URL_KEY.test(key)) for (const name of placeholderNames(text.split('?')[0]!)) open.add(folded(name));
-      mapCredentialParameters(text, path, (value) => (names.push(...inputsIn(value).map(folded)), value));
+      if (URL_KEY.test(key))
+        for (const name of placeholderNames(mapUrlPasswords(text.split('?')[0]!, note, note))) open.add(folded(name));
+      mapCredentialParameters(text, path, note);
     }
   });
   return names.filter((name) => !open.has(name));
