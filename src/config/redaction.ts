@@ -3,7 +3,7 @@ import { mapStrings, textOf, type JsonObject } from '../json/value.js';
 import { mapUrlPasswords, MASK } from '../model/secrets.js';
 import type { Scope } from '../schema/scope.js';
 import { folded, lookUp, withoutKeys } from '../schema/spelling.js';
-import { NAMED_CREDENTIALS, type Credentials, type Replace } from '../sources/credentials.js';
+import { NAMED_CREDENTIALS, type Credentials, type Literal, type Replace } from '../sources/credentials.js';
 import { DEVICE_TYPES } from '../sources/index.js';
 import type { DeviceType } from '../sources/source.js';
 import { newAddresses } from './addresses.js';
@@ -29,7 +29,7 @@ async function credentialsOf({ type }: DeviceEntry): Promise<Credentials> {
 /** Replaces the credentials that the device's type knows of, and the password of a URL wherever that stands. */
 async function mapLiterals(entry: DeviceEntry, replace: Replace): Promise<JsonObject> {
   return mapStrings((await credentialsOf(entry)).mapLiterals(entry.properties, replace), (text, [key]) =>
-    mapUrlPasswords(text, (password, owner) => replace(password, `${folded(String(key))} (${owner})`)),
+    mapUrlPasswords(text, (password, owner) => textOf(replace(password, `${folded(String(key))} (${owner})`))),
   ) as JsonObject;
 }
 
@@ -78,7 +78,7 @@ async function withStoredLiterals(
   scope: Scope,
   onRestored: (place: string) => void,
 ): Promise<JsonObject> {
-  const literals = new Map<string, string[]>();
+  const literals = new Map<string, Literal[]>();
   await mapLiterals(stored, (secret, place) => {
     literals.set(place, [...(literals.get(place) ?? []), secret]);
     return secret;

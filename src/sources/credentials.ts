@@ -1,10 +1,14 @@
 // Where a device's properties hold credentials, so that a read can withhold them and a save can keep them.
 import { unescape } from 'node:querystring';
-import { mapStrings, type JsonObject } from '../json/value.js';
+import { isLosslessNumber, type LosslessNumber } from 'lossless-json';
+import { isObject, mapValues, textOf, type JsonObject, type Key } from '../json/value.js';
 import { isSecretName } from '../model/secrets.js';
 
+/** A credential as it is written. A number stays a number, since a JSON body sends it as one. */
+export type Literal = string | number | LosslessNumber;
+
 /** `place` names where the secret stands, in a way that other changes to the device leave alone. */
-export type Replace = (secret: string, place: string) => string;
+export type Replace = (secret: Literal, place: string) => Literal;
 
 export interface Credentials {
   /** The properties whose whole value is a credential. */
@@ -17,14 +21,35 @@ export interface Credentials {
 export const NAMED_CREDENTIALS: Credentials = {
   names: (properties) => Object.keys(properties).filter((key) => isSecretName(key)),
   mapLiterals: (properties, replace) =>
-    mapStrings(properties, (text, path) =>
-      path.length > 1 && isSecretName(path.findLast((key) => typeof key === 'string')!)
-        ? replace(text, path.join('.').toLowerCase())
-        : text,
+    mapScalars(properties, (value, path) =>
+      path.length > 1 &&
+      isNamedSecret(
+        path.findLast((key) => typeof key === 'string')!,
+        value,
+      )
+        ? replace(value, path.join('.').toLowerCase())
+        : value,
     ) as JsonObject,
 };
 
+/** A number needs a name that ends like a secret's, since `tokenTtl` and `maxTokens` are common. */
+export function isNamedSecret(name: string, value: Literal): boolean {
+  return isSecretName(name) && (typeof value === 'string' || /(key|token|secret|pass[a-z]*|pwd)$/i.test(name));
+}
+
+/** Like `mapStrings`, for numbers too. */
+export function mapScalars(
+  value: unknown,
+  change: (value: Literal, path: Key[]) => Literal,
+  path: Key[] = [],
+): unknown {
+  if (typeof value === 'string' || typeof value === 'number' || isLosslessNumber(value)) return change(value, path);
+  if (Array.isArray(value)) return value.map((item, index) => mapScalars(item, change, [...path, index]));
+  return isObject(value) ? mapValues(value, (item, key) => mapScalars(item, change, [...path, key])) : value;
+}
+
 /** How an API may quote a credential: as it is written, without a scheme such as `Bearer`, or no longer URL-encoded. */
-export function formsOf(literal: string): string[] {
-  return [literal, literal.replace(/^[\w-]+ +/, ''), unescape(literal)];
+export function formsOf(literal: Literal): string[] {
+  const text = textOf(literal);
+  return [text, text.replace(/^[\w-]+ +/, ''), unescape(text)];
 }

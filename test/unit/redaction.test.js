@@ -2,11 +2,13 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { redacted, withStoredSecrets } from '#pollard/config/redaction';
 import { masked } from '#pollard/http/preview';
+import { parseJson, printJson } from '#pollard/json/value';
 import { Secrets } from '#pollard/model/secrets';
 import { Scope } from '#pollard/schema/scope';
 import { ccf } from '#pollard/sources/ccf/index';
 import { ccfDevice, poller } from '../support/configs.js';
 import { load } from '../support/engine.js';
+import { seriesDevice } from '../support/series.js';
 
 const URL = 'https://{{domain}}/logs';
 const stored = (entry) => ({ version: 1, entry, shared: {} });
@@ -266,4 +268,58 @@ test('messages and the request that is shown mask the password of a URL', async 
   const shown = (url) => masked({ method: 'GET', url, headers: {} }, new Secrets()).url;
   assert.equal(shown('https://me:p@w@example.test/a@b'), 'https://me:***@example.test/a@b');
   assert.equal(shown('https://key@example.test'), 'https://***@example.test');
+});
+
+test('a read hides a credential that is a number, and a save keeps it a number', async () => {
+  const written = JSON.stringify(templated({ api_key: 0, limit: 1000 })).replace(':0', ':12345678901234567890');
+  const auth = { type: 'Basic', UserName: 'me', Password: 12345678 };
+  const entries = [
+    ccfDevice(written),
+    ccfDevice(poller(URL), { ccf_config: parseJson(written) }),
+    ccfDevice(poller(URL), { ccf_auth: auth, tls: { passphrase: 12345678 } }),
+    ccfDevice(poller(URL), { ccf_overrides: { audit: { auth } }, azure: { client_secret: 12345678 } }),
+    { type: 'timeseries', properties: { Auth: auth, Variables: { apiKey: 12345678 } } },
+    { type: 'custom', properties: { settings: { apiKey: 12345678 } } },
+  ];
+  for (const entry of entries) {
+    assert.doesNotMatch(printJson(await redacted(stored(entry))), /1234/);
+    const { properties, errors } = await save(stored(entry), {});
+    assert.deepEqual([properties, errors], [entry.properties, []]);
+  }
+});
+
+test('a read shows a number that only says something about a credential', async () => {
+  const numbers = { tokenTtl: 3600, maxTokens: 1000, appId: 4711 };
+  for (const entry of [
+    { type: 'custom', properties: { settings: numbers } },
+    { type: 'timeseries', properties: { Variables: numbers } },
+  ])
+    assert.deepEqual((await redacted(stored(entry))).properties, entry.properties);
+});
+
+test('messages mask a key that is a number', async (t) => {
+  const written = JSON.stringify(
+    poller('https://example.test', { request: { queryParameters: { api_key: 0, limit: 1000 } } }),
+  );
+  const devices = [
+    ccfDevice(written.replace(':0', ':12345678')),
+    ccfDevice(written.replace(':0', ':{{x}}'), { x: 12345678 }),
+    seriesDevice('https://example.test', {}, { DefaultQueryParams: { api_key: 12345678, limit: 1000 } }),
+  ];
+  for (const entry of devices) {
+    const [{ device }] = (await load(t, { devices: [entry] })).devices;
+    assert.equal(device.secrets.scrub('12345678, 1000'), '***, 1000');
+  }
+});
+
+test('a key follows its connector through a save of a template, or of a file that is written as YAML', async () => {
+  const pollers = ['a', 'b'].map((name) => poller(URL, { name, auth: { type: 'APIKey', ApiKey: `hush-${name}` } }));
+  const list = await save(stored(ccfDevice('', { ccf_config: pollers })), (view) => ({
+    ccf_config: view.ccf_config.toReversed(),
+  }));
+  assert.deepEqual(list.properties.ccf_config, pollers.toReversed());
+  const template = await save(stored(ccfDevice({ resources: pollers })), (view) => ({
+    ccf_config: JSON.stringify({ resources: JSON.parse(view.ccf_config).resources.slice(1) }),
+  }));
+  assert.deepEqual(JSON.parse(template.properties.ccf_config).resources, pollers.slice(1));
 });

@@ -29,7 +29,7 @@ export const timeseries = {
 function compile(device: DeviceInput): DeviceConnectors | undefined {
   const { id, liveName, secrets, scope } = device;
   const written = withOverrides(device.properties, overridesFor(liveName, id === undefined ? id : id - 1));
-  mapCredentials(written, (secret) => (secrets.add(secret), secret));
+  mapCredentials(written, (secret) => (typeof secret === 'string' && secrets.add(secret), secret));
   const given = parse(properties, written, scope);
   if (!given) return undefined;
 
@@ -41,6 +41,8 @@ function compile(device: DeviceInput): DeviceConnectors | undefined {
   const bindings = compileBindings(given, api, steps, scope);
 
   const connectors = collected(given, bindings, { scope, secrets });
+  // Numbers only now, since the name of a connector's endpoint leaves out the secrets that are known.
+  mapCredentials(written, (secret) => (secrets.add(String(secret)), secret));
   const check = connectors.length === 0 ? connectionCheck(api, steps, given, scope) : undefined;
   return {
     connectors: check ? [check] : connectors,

@@ -1,9 +1,17 @@
 // The credentials of a CCF device: placeholders in credential positions, and literals that stand there.
 import { applyEdits, findNodeAtLocation, parse, parseTree, visit, type Edit } from 'jsonc-parser';
-import { mapStrings, mapValues, textOf, type JsonObject, type Key } from '../../../json/value.js';
+import {
+  exactNumber,
+  mapValues,
+  parseJson,
+  printJson,
+  textOf,
+  type JsonObject,
+  type Key,
+} from '../../../json/value.js';
 import { isSecretName, MASK } from '../../../model/secrets.js';
 import { folded, lookUp, textAt } from '../../../schema/spelling.js';
-import { NAMED_CREDENTIALS, type Credentials, type Replace } from '../../credentials.js';
+import { mapScalars, NAMED_CREDENTIALS, type Credentials, type Literal, type Replace } from '../../credentials.js';
 import { mapCredentialParameters, parameterSecretNames, type Change } from './credential-parameters.js';
 import { inputsIn, placeholdersByPosition, positionAt } from './credentials.js';
 import { placeholderNames, Placeholders } from './placeholders.js';
@@ -32,17 +40,13 @@ export const ccfCredentials: Credentials = {
       const base = PARTS[folded(key)];
       if (['aws', 'tls'].includes(folded(key))) return NAMED_CREDENTIALS.mapLiterals({ [key]: value }, replace)[key];
       if (['azure', 'gcp'].includes(folded(key)))
-        return mapStrings(value, (text, path) =>
+        return mapScalars(value, (text, path) =>
           CLOUD_CREDENTIAL.test(String(path[0]).trim()) ? replace(text, [key, ...path].join('.').toLowerCase()) : text,
         );
       if (!base) return value;
       const change: Replace = (secret, place) => replace(secret, `${key}.${place}`.toLowerCase());
-      if (typeof value === 'string') return inText(value, base, users, change);
-      return mapStrings(value, (text, path) =>
-        mapLiteralsAt(text, [...base, ...path], users, (secret, name) =>
-          change(secret, path.concat(name ?? []).join('.')),
-        ),
-      );
+      const text = inText(textOf(value), base, users, change);
+      return typeof value === 'string' ? text : parseJson(text);
     });
   },
 };
@@ -68,22 +72,24 @@ function keysAsUsers(value: unknown, placeholders: Placeholders): string[] {
 }
 
 /** The credentials that the parts of a connector file spell out. An auth block tells its user name by itself. */
-export function literalsIn(parts: unknown): string[] {
-  const literals: string[] = [];
-  mapStrings(parts, (text, path) => mapLiteralsAt(text, path, [], (secret) => (literals.push(secret), secret)));
+export function literalsIn(parts: unknown): Literal[] {
+  const literals: Literal[] = [];
+  mapScalars(parts, (text, path) => mapLiteralsAt(text, path, [], (secret) => (literals.push(secret), secret)));
   return literals;
 }
 
 /** Changes the credentials that the text at `path` spells out. `users` are the user names that are keys. */
-function mapLiteralsAt(text: string, path: Key[], users: string[], change: Change): string {
+function mapLiteralsAt(text: Literal, path: Key[], users: string[], change: Change): Literal {
   // A save may add a password to a user name that is still masked.
-  const isKeyAsUser = folded(String(path.at(-1))) === 'username' && (text === MASK || users.includes(text));
+  const isKeyAsUser = folded(String(path.at(-1))) === 'username' && (text === MASK || users.includes(textOf(text)));
   const position = isKeyAsUser ? 'field' : positionAt(path);
   // "Accept: application/json" stands where a credential could, and is none.
   const mayBeSecret = position === 'header' || folded(String(path.at(-2))) === 'tls';
   const isCredential = position === 'field' || (mayBeSecret && isSecretName(String(path.at(-1))));
   const ifLiteral: Change = (value, name) =>
-    placeholderNames(value).length > 0 || (position !== 'field' && VARIABLE.test(value)) ? value : change(value, name);
+    placeholderNames(textOf(value)).length > 0 || (position !== 'field' && VARIABLE.test(textOf(value)))
+      ? value
+      : change(value, name);
   return isCredential ? ifLiteral(text) : mapCredentialParameters(text, path, ifLiteral);
 }
 
@@ -93,20 +99,25 @@ function inText(text: string, base: Key[], users: string[], replace: Replace): s
     token.startsWith('"') ? token : 'null'.padEnd(token.length),
   );
   const root = parseTree(json);
+  // A list's items go by name, so that a secret stays with its connector when the list is reordered.
+  const nameOf = (key: Key, depth: number, path: Key[]): string =>
+    textOf((typeof key === 'number' && findNodeAtLocation(root!, [...path.slice(0, depth + 1), 'name'])?.value) || key);
   const edits: Edit[] = [];
   visit(json, {
-    onLiteralValue(value: unknown, offset, length, _line, _column, pathOf) {
-      const [first, ...rest] = pathOf();
-      const written = typeof value === 'number' ? json.slice(offset, offset + length) : value;
-      if (typeof written !== 'string') return;
-      // By name, so that a secret stays with its connector when the array is reordered.
-      const name =
-        typeof first === 'number' ? (findNodeAtLocation(root!, [first, 'name'])?.value as unknown) : undefined;
-      const place = [textOf(name ?? first), ...rest];
-      const replaced = mapLiteralsAt(written, [...base, ...pathOf()], users, (secret, parameter) =>
-        replace(secret, place.concat(parameter ?? []).join('.')),
+    onLiteralValue(value: string | number | boolean | null, offset, length, _line, _column, pathOf) {
+      const path = pathOf();
+      const written = typeof value === 'number' ? exactNumber(json.slice(offset, offset + length)) : value;
+      if (written === null || typeof written === 'boolean') return;
+      const replaced = mapLiteralsAt(written, [...base, ...path], users, (secret, parameter) =>
+        replace(
+          secret,
+          path
+            .map(nameOf)
+            .concat(parameter ?? [])
+            .join('.'),
+        ),
       );
-      if (replaced !== written) edits.push({ offset, length, content: JSON.stringify(replaced) });
+      if (replaced !== written) edits.push({ offset, length, content: printJson(replaced) });
     },
   });
   return applyEdits(text, edits);

@@ -1,8 +1,8 @@
 // Which places in a device's properties hold credentials.
-import { mapStrings, type JsonObject, type Key } from '../../../json/value.js';
+import { textOf, type JsonObject, type Key } from '../../../json/value.js';
 import { isSecretName } from '../../../model/secrets.js';
 import { folded } from '../../../schema/spelling.js';
-import type { Credentials } from '../../credentials.js';
+import { isNamedSecret, mapScalars, type Credentials, type Literal } from '../../credentials.js';
 import { referencesIn } from './template.js';
 
 const AUTH_FIELDS = ['token', 'password', 'value', 'clientsecret', 'refreshtoken'];
@@ -20,22 +20,25 @@ export const seriesCredentials: Credentials = {
 /** A copy of the properties with each credential replaced. `name` is the key under which it stands. */
 export function mapCredentials(
   properties: unknown,
-  replace: (secret: string, name: string, path: Key[]) => string,
+  replace: (secret: Literal, name: string, path: Key[]) => Literal,
 ): unknown {
-  return mapStrings(properties, (text, path) => {
-    const change = (secret: string, key: string): string => replace(secret, key, path);
+  return mapScalars(properties, (written, path) => {
+    const change = (secret: Literal, key: string): Literal => replace(secret, key, path);
     const keys = path.map((key) => folded(String(key)));
     const name = String(path.at(-1));
-    if (keys[0] === 'tls') return isSecretName(name) ? change(text, name) : text;
-    if (keys[0] === 'auth') return AUTH_FIELDS.includes(folded(name)) ? change(text, name) : text;
+    if (keys[0] === 'tls') return isSecretName(name) ? change(written, name) : written;
+    if (keys[0] === 'auth') return AUTH_FIELDS.includes(folded(name)) ? change(written, name) : written;
 
-    const isLiteral = (key: string, value: string): boolean => isSecretName(key) && referencesIn(value).length === 0;
+    const isLiteral = (key: string, value: Literal): boolean =>
+      isNamedSecret(key, value) && referencesIn(value).length === 0;
     if (keys.some((key) => FREE_MAPS.includes(key))) {
-      const scheme = SCHEME.exec(text)?.[0] ?? '';
-      return isLiteral(name, text) ? scheme + change(text.slice(scheme.length), name) : text;
+      if (!isLiteral(name, written)) return written;
+      const [scheme] = SCHEME.exec(textOf(written)) ?? [];
+      return scheme ? scheme + textOf(change(textOf(written).slice(scheme.length), name)) : change(written, name);
     }
-    return text.replace(/(?<=[?&]([\w-]+)=)[^&#]+/g, (value, key: string) =>
-      isLiteral(key, value) ? change(value, key) : value,
+    if (typeof written !== 'string') return written;
+    return written.replace(/(?<=[?&]([\w-]+)=)[^&#]+/g, (value, key: string) =>
+      isLiteral(key, value) ? textOf(change(value, key)) : value,
     );
   });
 }
