@@ -407,6 +407,13 @@ test('stores the checkpoint of a batch once it is read, and goes on inside one t
   assert.deepEqual([(await poll()).ids, calls.length], [[], 5]);
 });
 
+test('a message shows the settings that only say something about a secret', async (t) => {
+  const settings = { authType: 'bearer', keyFields: ['name'], auth_url: 'https://login.test', tokenTtl: 3600 };
+  const said = 'no bearer with this name at https://login.test for 3600 s';
+  const { poll } = await shop(t, { settings, answer: () => reply(400, said) });
+  assert.match((await poll()).failure.message, new RegExp(said));
+});
+
 test('a message masks the secrets among the settings', async (t) => {
   const settings = { region: 'north', apiKey: 'hush-1', login: { Authorization: 'Bearer hush-2' }, tokens: ['hush-3'] };
   const { poll } = await shop(t, { settings, answer: () => reply(400, 'north refuses hush-1, hush-2 and hush-3') });

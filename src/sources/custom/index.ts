@@ -28,6 +28,9 @@ import { queryTable } from './query.js';
 import { specOf } from './spec.js';
 import { findTable, type NamedTable } from './tables.js';
 
+/** Settings such as `authType` and `keyFields` hold ordinary words, and masking those would garble every message. */
+const ABOUT_A_SECRET = /(type|method|mode|name|field|ur[li]|endpoint)s?(\.\d+)*$/;
+
 export const custom = {
   properties,
   operatorOnly: ['module'],
@@ -64,10 +67,10 @@ async function compile(device: DeviceInput): Promise<DeviceConnectors | undefine
     source: sourceOf(api, table),
   }));
   // Only now, since the name of a connector's endpoint leaves out the secrets that are known, and must not change.
-  NAMED_CREDENTIALS.mapLiterals(
-    { settings: given.settings },
-    (secret) => (device.secrets.add(...formsOf(secret)), secret),
-  );
+  NAMED_CREDENTIALS.mapLiterals({ settings: given.settings }, (secret, place) => {
+    if (!ABOUT_A_SECRET.test(place)) device.secrets.add(...formsOf(secret));
+    return secret;
+  });
   for (const { name } of connectors.filter((connector) => module.windowless.includes(connector.name))) {
     const advice = 'Use spec.window, or set time_field and use spec.filter.';
     scope.at('strategy').warn(`is WATERMARK, but buildArgs asks for the same "${name}" in every window. ${advice}`);
