@@ -96,6 +96,7 @@ function family(compileFor: (ingest: Ingest) => Promise<Target>, isByTable: bool
       const { connection, release } = await members.acquire(await compileFor(stream));
       return Promise.resolve(connection.check?.(stream)).finally(release);
     },
+    // Not released: its files are read for as long as the caller likes, so only `close` may end the connection.
     archive: async (stream) => (await members.acquire(await compileFor(stream))).connection.archive?.(stream),
     close: () => members.close(),
   };

@@ -10,6 +10,7 @@ import { refuseNewPemFiles } from '#pollard/http/tls';
 import { fieldOf, scalarAt } from '#pollard/json/field';
 import { JsonPath } from '#pollard/json/path';
 import { Scope } from '#pollard/schema/scope';
+import { compileTarget } from '#pollard/targets/own-secrets';
 import { numbered, reply, serve } from '../support/api.js';
 import { serveBytes } from '../support/buckets.js';
 import { privateAuthority } from '../support/certificates.js';
@@ -122,6 +123,20 @@ test('each table is sent with a token of its own, and one that has none waits', 
   assert.match((await deliver(forTables('C'))).failure.message, /Target "out" .*ref=audit-C/);
   const { devices } = await load(t, { devices: [ccfDevice(poller(splunk.url))], ...config });
   assert.equal(devices[0].config.shared.credentials.length, 1);
+});
+
+test("the archive behind a connector's own secret stays open while it is read, and closes with its target", async (t) => {
+  t.mock.timers.enable({ apis: ['setTimeout'] });
+  const close = t.mock.fn();
+  const type = { compile: () => ({ id: 'bucket', open: () => ({ archive: async () => () => [], close }) }) };
+  const properties = { key: '$secret{ref={{_ingest.connector}}}' };
+  const connection = compileTarget(type, properties, { name: 'out' }, Scope.root(), async () => 'key').open();
+  await connection.archive({ device: 'saas', connector: 'audit' });
+  t.mock.timers.tick(3_600_000);
+  await new Promise(setImmediate);
+  assert.equal(close.mock.callCount(), 0);
+  await connection.close();
+  assert.equal(close.mock.callCount(), 1);
 });
 
 test('http logs in with client credentials, renews a refused token, and compresses only the events', async (t) => {
