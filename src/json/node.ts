@@ -110,7 +110,10 @@ export class JsonNode {
 
   /** Like `children`, some at a time, for a list that may have millions. To yield each costs more than to find it. */
   *childrenInRuns(): Generator<JsonNode[], undefined> {
-    if (this.type !== 'array') return void (yield this.children());
+    if (this.type !== 'array') {
+      yield this.children();
+      return;
+    }
     for (let next = this.#firstPart(); next;) {
       const run = this.#parts(next, LONGEST_RUN);
       next = this.#partAfter(run.at(-1)!);

@@ -46,8 +46,8 @@ export function* eventsAt(paths: JsonPath[], document: JsonNode[]): Generator<Js
 
 function* eventsAmong(found: JsonNode[]): Generator<JsonNode[]> {
   const isEvent = ({ type }: JsonNode): boolean => type !== 'array' && type !== 'null';
-  if (found.every(isEvent)) return yield found;
-  for (const node of found) yield* isEvent(node) ? [[node]] : node.childrenInRuns();
+  if (found.every(isEvent)) yield found;
+  else for (const node of found) yield* isEvent(node) ? [[node]] : node.childrenInRuns();
 }
 
 export function allEventsAt(paths: JsonPath[], document: JsonNode[]): JsonNode[] {
