@@ -1,14 +1,12 @@
 // The entries of the config file's `targets` and `routes`.
 import { z } from 'zod';
-import { name } from '../schema/fields.js';
+import { name, requiredText } from '../schema/fields.js';
 import { condition } from '../transform/pipelines/condition.js';
 import { TARGET_TYPES } from '../targets/index.js';
 
-const reference = z.string().trim().min(1);
-
 /** Names, each bare or as `{name: x}`. */
 export const references = z.array(
-  z.union([reference, z.strictObject({ name: reference }).transform((each) => each.name)]),
+  z.union([requiredText, z.strictObject({ name: requiredText }).transform((each) => each.name)]),
 );
 
 const common = {

@@ -1,11 +1,11 @@
 // The delivery part of the config file: where each device's events go.
 import type { z } from 'zod';
 import { fingerprint } from '../json/digest.js';
-import { printJson, textOf } from '../json/value.js';
+import { printJson } from '../json/value.js';
 import { globMatcher } from '../model/glob.js';
 import { parse } from '../schema/parse.js';
 import type { Scope } from '../schema/scope.js';
-import { lookUp, notKnown } from '../schema/spelling.js';
+import { notKnown, textAt } from '../schema/spelling.js';
 import { references, routeEntry, targetEntry } from './entries.js';
 import { compileTarget, type Resolve } from '../targets/own-secrets.js';
 import { pipelineEntry, Pipelines, type FileAccess } from '../transform/pipelines/pipelines.js';
@@ -231,7 +231,7 @@ function plainRoute(name: string, targets: string[]): DeclaredRoute {
 function sectionOf<Entry>(kind: string, schema: z.ZodType<Entry>, written: unknown[], root: Scope): Section<Entry> {
   const section: Section<Entry> = new Map();
   for (const [index, item] of written.entries()) {
-    const name = textOf(lookUp(item, 'name') ?? '').trim();
+    const name = textAt(item, 'name');
     const scope = name ? root.at(`${kind}s`, index).about(kind, name) : root.at(`${kind}s`, index);
     const entry = parse(schema, item, scope);
     if (section.has(name)) scope.at('name').error(`is also the name of another ${kind}.`);

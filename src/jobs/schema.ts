@@ -1,12 +1,12 @@
 // The `tasks` and `jobs` of a config file.
 import { z } from 'zod';
 import { cronPattern, timezone } from '../schema/cron.js';
-import { name } from '../schema/fields.js';
+import { name, requiredText } from '../schema/fields.js';
 import { labels } from './datasources/datasource.js';
 
 const MAX_TASKS = 100;
 
-const taskName = z.string().trim().min(1).max(200);
+const taskName = requiredText.max(200);
 
 const heading = { name: taskName.optional(), ...labels };
 
@@ -72,7 +72,7 @@ const purge = z.strictObject({
   ...heading,
   endpointtype,
   target: name.optional().describe('By default, the only elastic target.'),
-  query: z.string().trim().min(1).describe('`query=` and a URL-encoded query string, or the query string as it is.'),
+  query: requiredText.describe('`query=` and a URL-encoded query string, or the query string as it is.'),
 });
 
 export const taskEntry = z.discriminatedUnion('type', [reader, transform, index, script, purge]);
@@ -92,7 +92,7 @@ export const jobEntry = z.strictObject({
   key: name,
   name: z.string().optional(),
   ...labels,
-  role: z.array(z.string().trim().min(1)).default([]).describe('An API token needs one of these to run the job.'),
+  role: z.array(requiredText).default([]).describe('An API token needs one of these to run the job.'),
   cron: cronPattern.optional(),
   timezone: timezone.default('UTC'),
   tasks: z.array(z.unknown()).min(1).max(MAX_TASKS),

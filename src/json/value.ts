@@ -49,11 +49,22 @@ export function mapValues<From, To>(
 
 export type Key = string | number;
 
-/** A copy of `value` in which each string is replaced. */
+export type Scalar = string | number | LosslessNumber;
+
+/** A copy of `value` in which each string and number is replaced. */
+export function mapScalars(
+  value: unknown,
+  change: (scalar: Scalar, path: Key[]) => unknown,
+  path: Key[] = [],
+): unknown {
+  if (typeof value === 'string' || typeof value === 'number' || isLosslessNumber(value)) return change(value, path);
+  if (Array.isArray(value)) return value.map((item, index) => mapScalars(item, change, [...path, index]));
+  return isObject(value) ? mapValues(value, (item, key) => mapScalars(item, change, [...path, key])) : value;
+}
+
+/** The same for strings alone. */
 export function mapStrings(value: unknown, change: (text: string, path: Key[]) => unknown, path: Key[] = []): unknown {
-  if (typeof value === 'string') return change(value, path);
-  if (Array.isArray(value)) return value.map((item, index) => mapStrings(item, change, [...path, index]));
-  return isObject(value) ? mapValues(value, (item, key) => mapStrings(item, change, [...path, key])) : value;
+  return mapScalars(value, (scalar, at) => (typeof scalar === 'string' ? change(scalar, at) : scalar), path);
 }
 
 export function withSortedKeys(value: unknown): unknown {

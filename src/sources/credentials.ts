@@ -1,11 +1,10 @@
 // Where a device's properties hold credentials, so that a read can withhold them and a save can keep them.
 import { unescape } from 'node:querystring';
-import { isLosslessNumber, type LosslessNumber } from 'lossless-json';
-import { isObject, mapValues, textOf, type JsonObject, type Key } from '../json/value.js';
+import { mapScalars, textOf, type JsonObject, type Scalar } from '../json/value.js';
 import { isSecretName } from '../model/secrets.js';
 
 /** A credential as it is written. A number stays a number, since a JSON body sends it as one. */
-export type Literal = string | number | LosslessNumber;
+export type Literal = Scalar;
 
 /** `place` names where the secret stands, in a way that other changes to the device leave alone. */
 export type Replace = (secret: Literal, place: string) => Literal;
@@ -35,17 +34,6 @@ export const NAMED_CREDENTIALS: Credentials = {
 /** A number needs a name that ends like a secret's, since `tokenTtl` and `maxTokens` are common. */
 export function isNamedSecret(name: string, value: Literal): boolean {
   return isSecretName(name) && (typeof value === 'string' || /(key|token|secret|pass[a-z]*|pwd)$/i.test(name));
-}
-
-/** Like `mapStrings`, for numbers too. */
-export function mapScalars(
-  value: unknown,
-  change: (value: Literal, path: Key[]) => Literal,
-  path: Key[] = [],
-): unknown {
-  if (typeof value === 'string' || typeof value === 'number' || isLosslessNumber(value)) return change(value, path);
-  if (Array.isArray(value)) return value.map((item, index) => mapScalars(item, change, [...path, index]));
-  return isObject(value) ? mapValues(value, (item, key) => mapScalars(item, change, [...path, key])) : value;
 }
 
 /** How an API may quote a credential: as it is written, without a scheme such as `Bearer`, or no longer URL-encoded. */

@@ -1,6 +1,6 @@
 // A stream is the events of one connector, in the order in which they were fetched. All that the store knows of a
 // connector hangs on its stream's id, so a rename is one update, and to forget it is one delete.
-import { replayDeviceOf } from '../model/ids.js';
+import { liveDeviceOf } from '../model/ids.js';
 import type { EncryptedConfig } from '../model/plan.js';
 import { DAY } from '../model/window.js';
 import { newId, type Database } from './database.js';
@@ -50,10 +50,10 @@ export const IS_FORGOTTEN = `part LIKE 'forgotten/%'`;
 
 /** `device` is the name of its workflows. A replay for one target names that `target`. */
 export function streamNameOf(device: string, connector: string, target?: string): StreamName {
-  const ending = replayDeviceOf('');
-  if (!device.endsWith(ending)) return { device, connector, part: '' };
+  const live = liveDeviceOf(device);
+  if (live === device) return { device, connector, part: '' };
   const part = target === undefined ? REPLAY_PART : `${REPLAY_PART}/${target}`;
-  return { device: device.slice(0, -ending.length), connector, part };
+  return { device: live, connector, part };
 }
 
 export function isReplay({ part }: StreamName): boolean {

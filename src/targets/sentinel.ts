@@ -6,7 +6,7 @@ import { JSON_TYPE } from '../http/request.js';
 import { statusFailure } from '../http/status.js';
 import { parseJson, printJson, type JsonObject } from '../json/value.js';
 import { Failure } from '../model/failure.js';
-import { httpUrl, optionalText } from '../schema/fields.js';
+import { httpUrl, optionalText, requiredText } from '../schema/fields.js';
 import type { Scope } from '../schema/scope.js';
 import { refusalIn, sendInParts } from './sending/parts.js';
 import { connection, submit, transportOf, type Receiver } from './sending/receiver.js';
@@ -34,20 +34,18 @@ interface RuleStream {
   rule_id?: string;
 }
 
-const text = z.string().trim().min(1);
-
 const properties = z
   .object({
-    tenant_id: text,
-    client_id: text,
-    client_secret: text,
+    tenant_id: requiredText,
+    client_id: requiredText,
+    client_secret: requiredText,
     endpoint: httpUrl.describe('The data collection endpoint, or the ingestion URL of the rule.'),
     rule_id: optionalText.describe('The immutable id of the data collection rule.'),
     streams: z
       .array(
         z.union([
-          text.transform((name) => ({ name, rule_id: undefined })),
-          z.object({ name: text, rule_id: optionalText }),
+          requiredText.transform((name) => ({ name, rule_id: undefined })),
+          z.object({ name: requiredText, rule_id: optionalText }),
         ]),
       )
       .default([])
@@ -56,7 +54,7 @@ const properties = z
         "One stream for all events, or several for each connector to find its own in. By default, each one's own.",
       ),
     authority: httpUrl.default('https://login.microsoftonline.com').describe('The login host of the cloud.'),
-    scope: text.default('https://monitor.azure.com/.default').describe('The scope of the token.'),
+    scope: requiredText.default('https://monitor.azure.com/.default').describe('The scope of the token.'),
     batch_size: z.number().int().positive().optional().describe('The most events in one request.'),
     ...connection.shape,
   })

@@ -6,6 +6,7 @@ import {
   type WorkflowExecutionDescription,
 } from '@temporalio/client';
 import { arrayFromPayloads, defaultPayloadConverter, mapFromPayloads, type Payload } from '@temporalio/common';
+import { describeWorkflow } from '../../activities/workflow-lookup.js';
 import { EARLIER_QUEUES, type Message } from '../../model/format.js';
 
 /** gRPC's. */
@@ -61,13 +62,8 @@ export async function describeEarlier(
   client: Client,
   workflowId: string,
 ): Promise<WorkflowExecutionDescription | undefined> {
-  try {
-    const description = await client.workflow.getHandle(workflowId).describe();
-    return EARLIER_QUEUES.includes(description.taskQueue) ? description : undefined;
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return undefined;
-    throw error;
-  }
+  const description = await describeWorkflow(client, workflowId);
+  return description && EARLIER_QUEUES.includes(description.taskQueue) ? description : undefined;
 }
 
 export async function readRun(client: Client, workflowId: string): Promise<Run | undefined> {

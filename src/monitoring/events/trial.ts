@@ -7,12 +7,12 @@ import { parseYaml } from '../../config/yaml.js';
 import { Layout } from '../../delivery/layout.js';
 import type { Routing } from '../../delivery/routing.js';
 import { routeInPool } from '../../delivery/work/pool.js';
-import { mapStrings, textOf, type Key } from '../../json/value.js';
+import { mapStrings, type Key } from '../../json/value.js';
 import type { Encrypted } from '../../model/encrypted.js';
 import { UserError } from '../../model/failure.js';
 import { groupedBy } from '../../model/grouping.js';
 import type { Scope } from '../../schema/scope.js';
-import { folded, lookUp } from '../../schema/spelling.js';
+import { folded, lookUp, textAt } from '../../schema/spelling.js';
 import type { ConnectorName } from '../../store/history.js';
 import type { Store } from '../../store/store.js';
 import type { Stream } from '../../store/streams.js';
@@ -68,7 +68,7 @@ export async function tryPipeline(
   return { pipelines: config.shared.pipelines.map(nameIn), events: stored.map(({ id }) => tried.get(id)!) };
 }
 
-const nameIn = (entry: unknown): string => textOf(lookUp(entry, 'name')).trim();
+const nameIn = (entry: unknown): string => textAt(entry, 'name');
 
 async function configOf(store: Store, streams: Stream[]): Promise<DeviceConfig> {
   const [stream] = streams.filter(({ revision }) => revision).sort((a, b) => a.part.length - b.part.length);

@@ -3,6 +3,7 @@
 import type { StreamConfig } from '../../delivery/routing.js';
 import { routeInPool } from '../../delivery/work/pool.js';
 import type { Page } from '../../model/page.js';
+import { isWithin } from '../../model/polling/coverage.js';
 import { describeWindow, overlaps, type Window } from '../../model/window.js';
 import type { Letter } from '../../store/dead-letters.js';
 import { windowOf } from '../../store/losses.js';
@@ -111,10 +112,8 @@ export class Comparison {
         .flat()
         .map((window) => ({ window, cause: 'dead letter' as const, events: 1 }));
       const own = losses.filter(({ target }) => target === name).map((loss) => ({ ...loss, window: windowOf(loss) }));
-      const isInside = ({ window }: { window: Window }): boolean => window.from >= range.from && window.to <= range.to;
-      for (const lack of [...letters, ...own].filter(({ window }) => overlaps(window, range))) {
-        const { window, cause, events } = lack;
-        const known = isInside(lack) ? Math.min(events, tally.owed - missingOf(tally)) : 0;
+      for (const { window, cause, events } of [...letters, ...own].filter((lack) => overlaps(lack.window, range))) {
+        const known = isWithin(window, [range]) ? Math.min(events, tally.owed - missingOf(tally)) : 0;
         addLack(tally, cause, known);
         if (known < events)
           this.doubt ??= `the target "${name}" lacks events of ${describeWindow(window)} UTC (${cause}), which may lie in this range`;

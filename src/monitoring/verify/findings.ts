@@ -1,6 +1,6 @@
 // Keeps what `verify` has found as losses, so that it fails the check and alerts. Queued events, dead letters, gaps and
 // other losses are left out: they show already, and end in their own ways.
-import { overlapOf } from '../../model/polling/coverage.js';
+import { isWithin, overlapOf } from '../../model/polling/coverage.js';
 import { overlaps, type Window } from '../../model/window.js';
 import { ALL_TARGETS, idsIn, isFoundByVerify, lossIdOf, windowOf, type Loss } from '../../store/losses.js';
 import type { Store } from '../../store/store.js';
@@ -109,7 +109,7 @@ export class Findings {
   }
 
   #isInside(loss: Loss): boolean {
-    return loss.since >= this.range.from && windowOf(loss).to <= this.range.to;
+    return isWithin(windowOf(loss), [this.range]);
   }
 
   #vanishedIn(loss: Loss): string[] {

@@ -3,11 +3,11 @@ import { z } from 'zod';
 import type { Auth } from '../../http/auth/auth.js';
 import { oauth2 } from '../../http/auth/oauth2.js';
 import type { Transport } from '../../http/client.js';
-import { httpUrl, optionalText } from '../../schema/fields.js';
+import { httpUrl, optionalText, requiredText } from '../../schema/fields.js';
 
 export const clientCredentials = z.strictObject({
   token_url: httpUrl.meta({ aliases: ['token_endpoint'] }),
-  client_id: z.string().trim().min(1),
+  client_id: requiredText,
   client_secret: z.string().min(1),
   scope: optionalText,
   audience: optionalText,

@@ -16,7 +16,15 @@ import { Failure } from '../../../model/failure.js';
 import type { Page, Position } from '../../../model/page.js';
 import { isSecretName } from '../../../model/secrets.js';
 import { SECOND } from '../../../model/window.js';
-import { headerName, headerValue, httpUrl, isHttpUrl, optionalText, textAs } from '../../../schema/fields.js';
+import {
+  headerName,
+  headerValue,
+  httpUrl,
+  isHttpUrl,
+  optionalText,
+  requiredText,
+  textAs,
+} from '../../../schema/fields.js';
 import { defineDataSource, filledIn, heading, insecure, timeout, type Statement } from '../datasource.js';
 
 /** OData's names, such as `@odata.nextLink`, hold a dot of their own. */
@@ -50,7 +58,7 @@ const pagination = z
 
 const fields = z.strictObject({
   ...heading,
-  host: z.string().trim().min(1),
+  host: requiredText,
   scheme: z.enum(['https', 'http']).default('https'),
   timeout,
   method: z.enum(['GET', 'POST', 'PUT']).default('GET'),

@@ -6,6 +6,7 @@ import { z } from 'zod';
 import type { JsonNode } from '../../../json/node.js';
 import { Failure } from '../../../model/failure.js';
 import { SECOND } from '../../../model/window.js';
+import { requiredText } from '../../../schema/fields.js';
 import {
   defineDataSource,
   driverFailure,
@@ -37,7 +38,7 @@ const fields = z.strictObject({
   sqltype: z
     .enum(['mysql', 'mssql', 'postgres'])
     .meta({ spellings: { mariadb: 'mysql', postgresql: 'postgres', sqlserver: 'mssql' } }),
-  host: z.string().trim().min(1),
+  host: requiredText,
   port,
   database: z.string().optional(),
   username: z.string().optional(),

@@ -2,6 +2,7 @@
 import { applyEdits, findNodeAtLocation, parse, parseTree, visit, type Edit } from 'jsonc-parser';
 import {
   exactNumber,
+  mapScalars,
   mapValues,
   parseJson,
   printJson,
@@ -11,7 +12,7 @@ import {
 } from '../../../json/value.js';
 import { isSecretName, MASK } from '../../../model/secrets.js';
 import { folded, lookUp, textAt } from '../../../schema/spelling.js';
-import { mapScalars, NAMED_CREDENTIALS, type Credentials, type Literal, type Replace } from '../../credentials.js';
+import { NAMED_CREDENTIALS, type Credentials, type Literal, type Replace } from '../../credentials.js';
 import { mapCredentialParameters, parameterSecretNames, type Change } from './credential-parameters.js';
 import { inputsIn, placeholdersByPosition, positionAt } from './credentials.js';
 import { placeholderNames, Placeholders } from './placeholders.js';

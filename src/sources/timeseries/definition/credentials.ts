@@ -1,8 +1,8 @@
 // Which places in a device's properties hold credentials.
-import { textOf, type JsonObject, type Key } from '../../../json/value.js';
+import { mapScalars, textOf, type JsonObject, type Key } from '../../../json/value.js';
 import { isSecretName } from '../../../model/secrets.js';
 import { folded } from '../../../schema/spelling.js';
-import { isNamedSecret, mapScalars, type Credentials, type Literal } from '../../credentials.js';
+import { isNamedSecret, type Credentials, type Literal } from '../../credentials.js';
 import { referencesIn } from './template.js';
 
 const AUTH_FIELDS = ['token', 'password', 'value', 'clientsecret', 'refreshtoken'];

@@ -1,16 +1,15 @@
-import { z } from 'zod';
 import { JsonView } from '../../../json/view.js';
 import type { Query } from '../../../kql/query.js';
 import { compileTransform, sourceRow } from '../../../kql/transform.js';
 import { messageOf } from '../../../model/failure.js';
-import { optionalText } from '../../../schema/fields.js';
+import { optionalText, requiredText } from '../../../schema/fields.js';
 import { defineProcessor } from '../processor.js';
 import { viewOf } from '../value.js';
 
 export const kql = defineProcessor(
   'Replaces the event by the row that a KQL query makes of it, or drops it if there is none.',
   {
-    query: z.string().trim().min(1).describe('It begins with `source`, whose columns are the fields of the event.'),
+    query: requiredText.describe('It begins with `source`, whose columns are the fields of the event.'),
     geoip_file: optionalText.describe("A file in MaxMind's format, for geo_location()."),
   },
   ({ query: text, geoip_file }, scope, site) => {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { messageOf } from '../../../model/failure.js';
+import { requiredText } from '../../../schema/fields.js';
 import { LookupTable } from '../lookup-table.js';
 import { defineProcessor, field, withField } from '../processor.js';
 import { elementsOf, membersOf, textIn, type Value } from '../value.js';
@@ -7,9 +8,9 @@ import { elementsOf, membersOf, textIn, type Value } from '../value.js';
 export const lookup = defineProcessor(
   'Adds the other columns of the row of a CSV file whose key equals a field.',
   {
-    file: z.string().trim().min(1).describe('A CSV file. It is read again when it changes.'),
+    file: requiredText.describe('A CSV file. It is read again when it changes.'),
     field,
-    key: z.string().trim().min(1).describe('The title of the column that the field is compared with.'),
+    key: requiredText.describe('The title of the column that the field is compared with.'),
     target_field: field.optional().describe('By default, the top level.'),
     ignore_case: z.boolean().default(false),
   },
